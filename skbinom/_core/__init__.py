@@ -1,0 +1,1 @@
+"""The numerics. They know NumPy and SciPy, and neither scikit-learn nor pandas."""

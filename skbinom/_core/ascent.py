@@ -1,0 +1,58 @@
+"""Climbing the likelihood, whether or not it has a top."""
+
+from typing import NamedTuple
+
+from .._typing import Array
+from ..links import Link
+from .cholesky import Cholesky
+from .existence import proves_existence
+from .likelihood import Likelihood
+from .newton import Solution, Stopping, maximize, step_size
+from .objective import Need
+from .problem import Problem
+from .start import Start
+
+# Ordinary fits end well within this many steps; after them it pays to ask about separation.
+PATIENCE = 16
+
+
+class Ascent(NamedTuple):
+    """Where a climb ended. The solution's point has its information."""
+
+    solution: Solution
+    information: Cholesky | None
+    exists: bool
+    """True proves that the estimate exists. False proves nothing."""
+
+    @property
+    def theta(self) -> Array:
+        return self.solution.theta
+
+
+def ascend(problem: Problem, link: Link, start: Start, stopping: Stopping) -> Ascent:
+    """Newton's method on the likelihood, ending with the exact information."""
+    likelihood, reach = Likelihood(problem.design, link), problem.reach
+    thrift, n_iter = problem.thrift, 0
+    while True:
+        solution = maximize(
+            likelihood,
+            start.theta,
+            reach,
+            stopping.after(n_iter),
+            curvature=start.curvature,
+            thrift=thrift,
+            last=Need.INFORMATION,
+        )
+        point, n_iter = solution.point, n_iter + solution.n_iter
+        exact = point.curvature is not None
+        if point.information is None:
+            point = likelihood(solution.theta, Need.INFORMATION)
+        information = Cholesky.of(point.information)
+        if exact or not solution.converged or information is None:
+            break
+        # A stand-in for the curvature can be too large and so make a step look small.
+        if step_size(information.solve(point.gradient), point.theta, reach) <= 10 * stopping.tol:
+            break
+        start, thrift = Start(solution.theta), 0.0
+    solution = solution._replace(point=point, n_iter=n_iter)
+    return Ascent(solution, information, proves_existence(likelihood, point, information))

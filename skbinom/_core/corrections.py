@@ -1,0 +1,80 @@
+"""FLIC and FLAC (Puhr and others 2017), which undo Firth's pull of predictions towards a half."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import linalg
+
+from .._typing import Array
+from ..links import Link
+from .cholesky import Cholesky
+from .design import Block, Design
+from .fit import Fit
+from .jeffreys import leverages
+from .likelihood import Likelihood
+from .newton import Stopping, maximize
+from .objective import Need, Objective, along, plus, with_ridge
+from .problem import Problem
+
+
+def flic(problem: Problem, link: Link, theta: Array, stopping: Stopping) -> Fit:
+    """Keep the slopes, and refit the intercept by maximum likelihood."""
+    likelihood = Likelihood(problem.design, link)
+    intercept = np.eye(len(theta), 1)
+    shift = maximize(along(likelihood, intercept, theta), np.zeros(1), np.ones(1), stopping)
+    theta = theta + intercept @ shift.theta
+    point = likelihood(theta, Need.INFORMATION)
+    solution = shift._replace(theta=theta, point=point)
+    return Fit.at(problem.design, solution, Cholesky.of(point.information))
+
+
+def pseudo_observations(design: Design, link: Link, theta: Array, information: Cholesky) -> Design:
+    """Each row again, with half its leverage as successes and half as failures."""
+    likelihood, root = Likelihood(design, link), information.inverse_root()
+
+    def halves(block: Block) -> tuple[Array, Array]:
+        half = leverages(block, likelihood, theta, root) / 2
+        return half, half
+
+    return design.with_counts(halves)
+
+
+def augmented_likelihood(design: Design, pseudo: Design, link: Link) -> Objective:
+    """The likelihood of the data and the pseudo-observations, whose indicator comes last."""
+    size, basis = design.size, design.basis
+    if basis.intercept:
+        shifted = np.c_[np.eye(size), np.eye(size, 1)]
+    else:
+        whitening = None if basis.whitening is None else linalg.block_diag(1.0, basis.whitening)
+        pseudo = pseudo.rebased(replace(basis, intercept=True, whitening=whitening))
+        shifted = np.roll(np.eye(size + 1), 1, axis=0)
+    original = along(Likelihood(design, link), np.eye(size, size + 1))
+    return plus(original, along(Likelihood(pseudo, link), shifted))
+
+
+def flac(
+    problem: Problem,
+    link: Link,
+    theta: Array,
+    information: Cholesky,
+    ridge: Array | None,
+    stopping: Stopping,
+) -> Fit:
+    """Maximum likelihood on the data and Firth's pseudo-observations, with their own intercept."""
+    design = problem.design
+    pseudo = pseudo_observations(design, link, theta, information)
+    augmented = augmented_likelihood(design, pseudo, link)
+    solution = maximize(
+        augmented if ridge is None else with_ridge(augmented, linalg.block_diag(ridge, 0.0)),
+        np.r_[theta, 0.0],
+        np.r_[problem.reach, 1.0],
+        stopping,
+        thrift=problem.thrift,
+    )
+    joint = Cholesky.of(augmented(solution.theta, Need.INFORMATION).information)
+    theta = solution.theta[:-1]
+    point = Likelihood(design, link)(theta, Need.GRADIENT)
+    fit = Fit.at(design, solution._replace(theta=theta, point=point), None)
+    if joint is not None:
+        fit.covariance = design.basis.to_covariance(joint.inverse()[:-1, :-1])
+    return fit

@@ -1,0 +1,37 @@
+"""A cheap proof that the maximum likelihood estimate exists.
+
+By Stiemke's lemma the data are not separated if some weights on the rows, positive where a row
+has only successes and negative where it has only failures, make the rows sum to zero. At any
+point, with scores ``u``, information weights ``w`` and scoring step ``d``, the weights
+``u - w * (Z d)`` make the rows sum to zero; what is left to check is their signs.
+"""
+
+import numpy as np
+
+from .._typing import Array
+from .cholesky import Cholesky
+from .design import Block
+from .likelihood import Likelihood, expected_weights, score
+from .objective import Point
+
+
+def loses_sign(block: Block, likelihood: Likelihood, theta: Array, step: Array) -> Array:
+    """The one-sided rows in which the step takes away over half of the score."""
+    tails = likelihood.link.tails(block.eta(theta))
+    u = score(block, tails)
+    taken = np.sign(u) * expected_weights(block, tails) * block.z.times(step)
+    return ((block.successes == 0) | (block.failures == 0)) & ~(taken <= np.abs(u) / 2)
+
+
+def proves_existence(likelihood: Likelihood, point: Point, information: Cholesky | None) -> bool:
+    """Whether a point of the likelihood, with its information, rules out separation."""
+    # Past this condition number, rounding could hide the rows that are running away.
+    if information is None or not information.condition() < 1e10:
+        return False
+    step = information.solve(point.gradient)
+    # w / |u| is a link's hazard, which stays below 1,000 until u underflows.
+    if np.abs(step) @ likelihood.design.lengths < 5e-4:
+        return True
+    return not likelihood.design.sum(
+        lambda block: int(loses_sign(block, likelihood, point.theta, step).sum())
+    )

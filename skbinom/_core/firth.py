@@ -1,0 +1,120 @@
+"""A bias-reduced fit from start to finish."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from .._typing import Array
+from ..links import Link
+from .adjusted_score import solve_adjusted_score
+from .cholesky import Cholesky
+from .conditioning import is_well_conditioned, whitened
+from .corrections import flac, flic
+from .existence import proves_existence
+from .fit import Fit
+from .jeffreys import Jeffreys
+from .likelihood import Likelihood
+from .newton import Solution, Stopping, maximize
+from .objective import Need, Objective, with_ridge
+from .problem import Problem
+from .separation import Separation, find_separation
+from .start import good_start
+
+
+class Method(NamedTuple):
+    adjustment: Literal["jeffreys", "mean", "median"] = "jeffreys"
+    correction: Literal["flic", "flac"] | None = None
+    ridge: Array | None = None
+    """The precision matrix of a ridge penalty on ``beta``."""
+
+    def is_penalized_likelihood(self, link: Link) -> bool:
+        return self.adjustment == "jeffreys" or (self.adjustment == "mean" and link.canonical)
+
+
+def maximize_jeffreys(
+    problem: Problem, link: Link, ridge: Array | None, theta: Array, stopping: Stopping
+) -> Solution:
+    """Climb with the cheap curvature while that makes progress, then with the exact one."""
+    cheap = Jeffreys(problem.design, link)
+
+    def penalized(objective: Objective) -> Objective:
+        return objective if ridge is None else with_ridge(objective, ridge)
+
+    budget = stopping.at_most(12) if cheap.affords_exact else stopping
+    first = maximize(penalized(cheap), theta, problem.reach, budget, thrift=0.5)
+    if first.converged or first.n_iter >= stopping.max_iter:
+        return first
+    exact = penalized(replace(cheap, exact=cheap.affords_exact))
+    second = maximize(exact, first.theta, problem.reach, stopping.after(first.n_iter))
+    return second._replace(n_iter=first.n_iter + second.n_iter)
+
+
+def firth(
+    problem: Problem,
+    link: Link,
+    method: Method,
+    stopping: Stopping,
+    separation: Separation | None = None,
+) -> Fit:
+    """The bias-reduced fit. Unless its ``separation`` is given, that is looked for too."""
+    theta, n_iter = _start(problem, link, separation is not None), 0
+    for last_try in (False, True):
+        design = problem.design
+        to_beta = design.basis.to_beta(np.eye(design.size))
+        ridge = None if method.ridge is None else to_beta.T @ method.ridge @ to_beta
+        solution = maximize_jeffreys(problem, link, ridge, theta, stopping)
+        theta, n_iter = solution.theta, n_iter + solution.n_iter
+        information = Cholesky.of(solution.point.information)
+        if last_try or information is None or is_well_conditioned(information, design):
+            break
+        problem = problem.rebased(
+            whitened(design, partial(Likelihood(design, link).weights, theta))
+        )
+        theta = problem.design.basis.to_theta(design.basis.to_beta(theta))
+
+    likelihood = Likelihood(design, link)
+    # The determinant is reported for beta, whatever the basis.
+    penalized_loglik = solution.point.value - np.log(np.abs(to_beta.diagonal())).sum()
+    point = likelihood(solution.point.theta, Need.GRADIENT)
+    if separation is None and not proves_existence(likelihood, point, information):
+        separation = find_separation(problem, link)
+    if not method.is_penalized_likelihood(link):
+        kind: Literal["mean", "median"] = "mean" if method.adjustment == "mean" else "median"
+        solution = solve_adjusted_score(problem, link, kind, ridge, theta, stopping)
+        theta, point, n_iter = solution.theta, solution.point, solution.n_iter
+        information, penalized_loglik = Cholesky.of(point.information), np.nan
+
+    # The value is carried over the last step, since the likelihood is not level here.
+    point = point._replace(value=point.value + point.gradient @ (theta - point.theta))
+    fit = Fit.at(design, solution._replace(point=point, n_iter=0), information)
+    # With one outcome only, a corrected intercept would be infinite.
+    if method.correction and information is not None and all(design.totals):
+        if method.correction == "flic":
+            fit = flic(problem, link, theta, stopping)
+        else:
+            fit = flac(problem, link, theta, information, ridge, stopping)
+    return replace(
+        fit,
+        n_iter=max(n_iter, fit.n_iter),
+        converged=solution.converged and fit.converged,
+        separation=separation,
+        penalized_loglik=penalized_loglik,
+    )
+
+
+def _start(problem: Problem, link: Link, separated: bool) -> Array:
+    """On large data the penalty is slight, and passes without it are much cheaper."""
+    start = good_start(problem, link)
+    if problem.pilot is None or separated:
+        return start.theta
+    solution = maximize(
+        Likelihood(problem.design, link),
+        start.theta,
+        problem.reach,
+        Stopping(1e-3, 5),
+        curvature=start.curvature,
+        thrift=np.inf,
+    )
+    return solution.theta if solution.converged else start.theta

@@ -1,0 +1,75 @@
+"""Deviances and Pearson's statistic."""
+
+import numpy as np
+from scipy import special
+
+from .._typing import Array
+from ..links import Link
+from .barrier import InfeasibleError
+from .basis import Basis
+from .design import Block, Design
+from .fit import Fit
+from .maximum_likelihood import limit, maximum_likelihood
+from .newton import Stopping
+from .problem import Problem
+
+
+def row_deviances(successes: Array, failures: Array, log_p: Array, log_q: Array) -> Array:
+    """Twice each row's log-likelihood ratio against its own observed proportion."""
+    trials = successes + failures
+
+    def half(count: Array, log_probability: Array) -> Array:
+        # count * log(count / expected) - count + expected: the added terms cancel between
+        # successes and failures, and leave no first-order rounding error in large groups.
+        gap = log_probability - np.log(count / trials)
+        return np.where(count > 0, count * (np.expm1(gap) - gap), trials * np.exp(log_probability))
+
+    return 2 * (half(successes, log_p) + half(failures, log_q))
+
+
+def pearson_residuals(successes: Array, failures: Array, log_p: Array, log_q: Array) -> Array:
+    """Observed minus expected successes, in binomial standard deviations."""
+    root_odds = np.exp((log_p - log_q) / 2)
+    above = np.where(successes > 0, successes / root_odds, 0.0)
+    below = np.where(failures > 0, failures * root_odds, 0.0)
+    return (above - below) / np.sqrt(successes + failures)
+
+
+def deviance(fit: Fit, link: Link, grouped: bool) -> float:
+    """R's residual deviance. Rows of one outcome each have a saturated log-likelihood of zero."""
+    if fit.design is None or not grouped:
+        return 0.0 - 2 * float(fit.loglik)
+
+    def total(block: Block) -> float:
+        logs = link.log_probabilities(block.eta(fit.theta))
+        return float(row_deviances(block.successes, block.failures, *logs).sum())
+
+    return fit.design.sum(total)
+
+
+def pearson_chi2(fit: Fit, link: Link) -> float:
+    def total(block: Block) -> float:
+        logs = link.log_probabilities(block.eta(fit.theta))
+        return float(np.square(pearson_residuals(block.successes, block.failures, *logs)).sum())
+
+    return 0.0 if fit.design is None else fit.design.sum(total)
+
+
+def null_deviance(design: Design, link: Link, grouped: bool) -> float:
+    """The deviance with the offset and any intercept alone; inf if that model is impossible."""
+    successes, failures = totals = np.array(design.totals)
+    if design.basis.intercept and not design.has_offset:
+        if not grouped:
+            return -2 * float(special.xlogy(totals, totals / (successes + failures)).sum())
+        logs = np.log(totals / (successes + failures))
+        return design.sum_stored(
+            lambda part: float(row_deviances(part.successes, part.failures, *logs).sum())
+        )
+    problem = Problem(design.rebased(Basis(design.basis.intercept, np.arange(0))), None)
+    try:
+        fit = maximum_likelihood(problem, link, Stopping())
+    except InfeasibleError:
+        return np.inf
+    if not isinstance(fit, Fit):
+        fit = limit(problem, link, fit, Stopping())
+    return deviance(fit, link, grouped)

@@ -1,0 +1,59 @@
+"""The binomial log-likelihood, without its constant, and its derivatives."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._typing import Array
+from ..links import Link, Tails
+from .design import Block, Design
+from .objective import Need, Point
+
+
+def score(block: Block, tails: Tails) -> Array:
+    """The derivative of each row's log-likelihood with respect to its ``eta``."""
+    return block.successes * tails.rise - block.failures * tails.fall
+
+
+def expected_weights(block: Block, tails: Tails) -> Array:
+    """Each row's expected information on its ``eta``: ``trials * f**2 / (p * (1 - p))``."""
+    return tails.rise * tails.fall * block.trials
+
+
+def observed_weights(block: Block, link: Link, eta: Array, tails: Tails) -> Array:
+    """Minus the second derivative of each row's log-likelihood."""
+    if link.canonical:
+        return expected_weights(block, tails)
+    success_bend, failure_bend = link.bends(eta, tails)
+    return block.successes * success_bend + block.failures * failure_bend
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    """The objective of maximum likelihood. One call is one pass over the data."""
+
+    design: Design
+    link: Link
+
+    def __call__(self, theta: Array, need: Need) -> Point:
+        link = self.link
+
+        def terms(block: Block) -> tuple[float, Array, Array | None]:
+            eta = block.eta(theta)
+            tails = link.tails(eta)
+            value = np.dot(block.successes, tails.log_p) + np.dot(block.failures, tails.log_q)
+            gradient = block.z.project(score(block, tails))
+            if need is Need.GRADIENT:
+                return value, gradient, None
+            if need is Need.CURVATURE:
+                return value, gradient, block.z.gram(observed_weights(block, link, eta, tails))
+            return value, gradient, block.z.gram(expected_weights(block, tails))
+
+        value, gradient, gram = self.design.sum(terms)
+        curvature = gram if link.canonical or need is Need.CURVATURE else None
+        information = gram if link.canonical or need is Need.INFORMATION else None
+        return Point(theta, value, gradient, curvature, information)
+
+    def weights(self, theta: Array, block: Block) -> Array:
+        """The expected information of a block's rows at ``theta``."""
+        return expected_weights(block, self.link.tails(block.eta(theta)))

@@ -1,0 +1,198 @@
+"""A block of the model matrix: a few operations that hide how it is stored."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._typing import Array
+
+# Temporaries of this many numbers stay in the second-level cache.
+_CHUNK_SIZE = 2**16
+
+
+def chunks(n_rows: int, width: int, size: int = _CHUNK_SIZE) -> list[slice]:
+    """Consecutive, nearly equal runs of rows with about ``size`` numbers in each."""
+    count = -(-n_rows // max(size // max(width, 1), 512))
+    return [slice(n_rows * i // count, n_rows * (i + 1) // count) for i in range(count)]
+
+
+class Matrix(ABC):
+    """Rows of the model matrix, called ``Z`` below."""
+
+    shape: tuple[int, int]
+
+    @abstractmethod
+    def times(self, b: Array) -> Array:
+        """``Z b``, for a vector or a matrix."""
+
+    @abstractmethod
+    def project(self, u: Array) -> Array:
+        """``Z' u``, for a vector or a matrix."""
+
+    @abstractmethod
+    def gram(self, w: Array) -> Array:
+        """``Z' diag(w) Z``."""
+
+    @abstractmethod
+    def squares(self, w: Array | None = None) -> Array:
+        """The diagonal of `gram`; unweighted by default."""
+
+    @abstractmethod
+    def extremes(self) -> tuple[Array, Array]:
+        """The least and the greatest entry of each column."""
+
+    @abstractmethod
+    def rows(self, index: Any) -> Matrix:
+        """Some of the rows."""
+
+    @abstractmethod
+    def toarray(self) -> Array:
+        """``Z`` itself."""
+
+    def products(self, b: Array) -> Iterator[tuple[slice, Array]]:
+        """``Z b`` a few rows at a time, for a matrix ``b`` too wide to do at once."""
+        for rows in chunks(self.shape[0], b.shape[1]):
+            yield rows, self.rows(rows).times(b)
+
+    def row_lengths_squared(self, scale: Array) -> Array:
+        """The squared length of each row of ``Z diag(scale)``."""
+        parts = (self.rows(rows).toarray() for rows in chunks(*self.shape))
+        return np.concatenate([np.square(part) @ scale**2 for part in parts])
+
+    def row_squares(self, b: Array) -> Array:
+        """The squared length of each row of ``Z b``."""
+        return np.concatenate([np.einsum("ij,ij->i", v, v) for _, v in self.products(b)])
+
+
+class Dense(Matrix):
+    def __init__(self, z: Array) -> None:
+        self.z, self.shape = z, z.shape
+
+    def times(self, b: Array) -> Array:
+        # np.dot releases the GIL for any size, but copies a strided block, as @ does not.
+        return np.dot(self.z, b) if self.z.flags.forc else self.z @ b
+
+    def project(self, u: Array) -> Array:
+        return np.dot(self.z.T, u) if self.z.flags.forc else self.z.T @ u
+
+    def gram(self, w: Array) -> Array:
+        if self.z.size <= _CHUNK_SIZE // 2 or w.min() < 0:
+            return np.dot(self.z.T * w, self.z)
+        # A matrix times its own transpose takes half the arithmetic.
+        root = np.sqrt(w)[:, None]
+        scaled = (self.z[rows] * root[rows] for rows in chunks(*self.shape))
+        return sum(np.dot(part.T, part) for part in scaled)
+
+    def squares(self, w: Array | None = None) -> Array:
+        if w is None:
+            return np.einsum("ij,ij->j", self.z, self.z)
+        return sum(w[rows] @ np.square(self.z[rows]) for rows in chunks(*self.shape))
+
+    def extremes(self) -> tuple[Array, Array]:
+        return self.z.min(axis=0), self.z.max(axis=0)
+
+    def rows(self, index: Any) -> Matrix:
+        return Dense(self.z[index])
+
+    def toarray(self) -> Array:
+        return self.z
+
+
+class Sparse(Matrix):
+    def __init__(self, z: sparse.csr_array) -> None:
+        self.z, self.shape = z, z.shape
+
+    def times(self, b: Array) -> Array:
+        return self.z @ b
+
+    def project(self, u: Array) -> Array:
+        return self.z.T @ u
+
+    def gram(self, w: Array) -> Array:
+        weighted = self.z.T.tocsr()
+        weighted.data *= w[weighted.indices]
+        return (weighted @ self.z).toarray()
+
+    def squares(self, w: Array | None = None) -> Array:
+        return self.z.power(2).T @ (np.ones(self.shape[0]) if w is None else w)
+
+    def extremes(self) -> tuple[Array, Array]:
+        return self.z.min(axis=0).toarray().ravel(), self.z.max(axis=0).toarray().ravel()
+
+    def rows(self, index: Any) -> Matrix:
+        return Sparse(self.z[index])
+
+    def toarray(self) -> Array:
+        return self.z.toarray()
+
+
+class Bordered(Matrix):
+    """A column of ones, if asked for, and some columns of another matrix, without a copy."""
+
+    def __init__(self, inner: Matrix, intercept: bool, columns: Array | slice) -> None:
+        self.inner, self.intercept, self.columns = inner, intercept, columns
+        width = inner.shape[1] if isinstance(columns, slice) else len(columns)
+        self.shape = (inner.shape[0], intercept + width)
+
+    def times(self, b: Array) -> Array:
+        slopes = np.zeros((self.inner.shape[1], *b.shape[1:]))
+        slopes[self.columns] = b[self.intercept :]
+        product = self.inner.times(slopes)
+        if self.intercept:
+            product += b[0]
+        return product
+
+    def project(self, u: Array) -> Array:
+        slopes = self.inner.project(u)[self.columns]
+        return np.concatenate([u.sum(axis=0, keepdims=True), slopes]) if self.intercept else slopes
+
+    def gram(self, w: Array) -> Array:
+        first = int(self.intercept)
+        gram = np.empty((self.shape[1], self.shape[1]))
+        gram[first:, first:] = self.inner.gram(w)[self.columns][:, self.columns]
+        if self.intercept:
+            gram[0] = gram[:, 0] = self.project(w)
+        return gram
+
+    def squares(self, w: Array | None = None) -> Array:
+        ones = self.shape[0] if w is None else w.sum()
+        return np.concatenate([[ones] * self.intercept, self.inner.squares(w)[self.columns]])
+
+    def extremes(self) -> tuple[Array, Array]:
+        low, high = (np.r_[[1.0] * self.intercept, e[self.columns]] for e in self.inner.extremes())
+        return low, high
+
+    def rows(self, index: Any) -> Matrix:
+        return Bordered(self.inner.rows(index), self.intercept, self.columns)
+
+    def toarray(self) -> Array:
+        z = np.empty(self.shape, order="F")
+        z[:, : self.intercept] = 1.0
+        z[:, self.intercept :] = self.inner.toarray()[:, self.columns]
+        return z
+
+
+class Columns:
+    """A table held column by column, as data frames are; rows are assembled when needed."""
+
+    def __init__(self, columns: Sequence[Array]) -> None:
+        self.columns = columns
+        self.shape = (len(columns[0]), len(columns))
+
+    def __getitem__(self, rows: Any) -> Columns:
+        return Columns([column[rows] for column in self.columns])
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
+        return np.array(self.columns, dtype=dtype or float).T
+
+
+def as_matrix(x: Any) -> Matrix:
+    """Rows of the user's table, in double precision."""
+    if sparse.issparse(x):
+        return Sparse(x)
+    return Dense(np.asarray(x, dtype=float))

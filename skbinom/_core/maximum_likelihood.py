@@ -1,0 +1,94 @@
+"""The maximum likelihood estimate, or the limit that takes its place."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from .._typing import Array
+from ..links import Link
+from .ascent import PATIENCE, Ascent, ascend
+from .barrier import feasible, follow_barrier, slack
+from .conditioning import is_well_conditioned, whitened
+from .design import Block, Design
+from .fit import Fit
+from .likelihood import Likelihood
+from .newton import Solution, Stopping
+from .objective import Need
+from .problem import Problem, prepare
+from .separation import Separation, find_separation
+from .start import Start, good_start
+
+
+def maximum_likelihood(
+    problem: Problem, link: Link, stopping: Stopping, warm: Array | None = None
+) -> Fit | Separation:
+    """The fit, or the reason why there is none. ``warm`` are coefficients to start from."""
+    design = problem.design
+    if not design.size:
+        theta = np.empty(0) if link.unbounded else feasible(design, link, np.empty(0))
+        point = Likelihood(design, link)(theta, Need.GRADIENT)
+        return Fit.at(design, Solution(theta, point, 1, True), None)
+    start = good_start(problem, link, warm)
+    if not link.unbounded:
+        start = Start(feasible(design, link, start.theta))
+
+    ascent = ascend(problem, link, start, stopping.at_most(PATIENCE))
+    if not ascent.exists and (separation := find_separation(problem, link)):
+        return separation
+    if not (link.unbounded or _is_interior(design, link, ascent)):
+        edge = follow_barrier(design, link, start.theta, problem.reach, stopping)
+        ascent = ascend(problem, link, Start(edge.theta), stopping.at_most(PATIENCE // 2))
+        if not _is_interior(design, link, ascent):
+            return replace(Fit.at(design, edge, None), on_boundary=edge.converged)
+    return _finish(problem, link, ascent, stopping)
+
+
+def _is_interior(design: Design, link: Link, ascent: Ascent) -> bool:
+    return ascent.solution.converged and slack(design, link, ascent.theta) > 1e-10
+
+
+def _finish(problem: Problem, link: Link, ascent: Ascent, stopping: Stopping) -> Fit:
+    """Climb on to an estimate that is known to exist, and get its covariance to full accuracy."""
+    n_iter = ascent.solution.n_iter
+    for rebase in (False, True, True):
+        design, theta = problem.design, ascent.theta
+        sound = is_well_conditioned(ascent.information, design)
+        if n_iter >= stopping.max_iter or (ascent.solution.converged and sound):
+            break
+        if rebase and not sound:
+            # The information can be ill conditioned when the columns are not, if few rows carry it.
+            better = whitened(design, partial(Likelihood(design, link).weights, theta))
+            problem = problem.rebased(better)
+            theta = better.basis.to_theta(design.basis.to_beta(theta))
+        ascent = ascend(problem, link, Start(theta), stopping.after(n_iter))
+        n_iter += ascent.solution.n_iter
+    return Fit.at(problem.design, ascent.solution._replace(n_iter=n_iter), ascent.information)
+
+
+def limit(problem: Problem, link: Link, separation: Separation, stopping: Stopping) -> Fit:
+    """The likelihood's limit: the overlap's fit, moved far along a separating direction."""
+    size, basis = problem.design.size, separation.design.basis
+    design = problem.design.rebased(basis)
+    fit = Fit(np.zeros(size), None, None, np.empty(0), 0.0, 1, True)
+    beta = np.zeros(size)
+    if overlap := design.where(separation.overlaps):
+        rest, aliasing = prepare(overlap)
+        found = maximum_likelihood(rest, link, stopping)
+        if isinstance(found, Separation):
+            found = limit(rest, link, found, stopping)
+        fit = found
+        beta[aliasing.kept] = fit.beta
+
+    # Far enough that the separated rows' probabilities round to 0 and 1. Heavy tails would need
+    # an eta so large that it left no digits for the other rows.
+    ends = np.clip(link.quantile(np.array([1e-16, 1 - 1e-16])), -1e7, 1e7)
+    theta, heading = basis.to_theta(beta), basis.to_theta(separation.direction)
+
+    def distance(block: Block) -> list[float]:
+        speed = block.z.times(heading)
+        needed = (ends[1 * (speed > 0)] - block.eta(theta)) / speed
+        return [needed[~separation.overlaps(block)].max(initial=0.0)]
+
+    beta += max(design.sum(distance)) * separation.direction
+    return replace(fit, beta=beta, separation=separation)

@@ -1,0 +1,152 @@
+"""Newton's method with step halving, and quasi-Newton steps while the curvature is dear."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+
+from .._typing import Array
+from .objective import Need, Objective, Point
+
+# Below this change in the linear predictor, a step's gain is lost in the rounding of the value.
+_TINY_STEP = 1e-6
+
+
+class Stopping(NamedTuple):
+    """Stop when no coordinate's step moves the linear predictor by more than ``tol``."""
+
+    tol: float = 1e-9
+    max_iter: int = 200
+
+    def at_most(self, max_iter: int) -> "Stopping":
+        return Stopping(self.tol, min(max_iter, self.max_iter))
+
+    def after(self, n_iter: int) -> "Stopping":
+        return Stopping(self.tol, self.max_iter - n_iter)
+
+
+class Solution(NamedTuple):
+    theta: Array
+    point: Point
+    """The last evaluation, within the tolerance of ``theta``."""
+    n_iter: int
+    converged: bool
+
+
+def newton_step(point: Point, curvature: Array, reach: Array) -> Array:
+    """The step to the top of the local quadratic, or uphill where that has no top."""
+    _, step, failed = lapack.dposv(curvature, point.gradient)
+    if not failed and math.isfinite(step @ step):
+        return step
+    values, vectors = np.linalg.eigh(np.nan_to_num(curvature / reach / reach[:, None]))
+    values = np.abs(values)
+    values = np.maximum(values, max(1e-14 * values.max(), 1e-100))
+    return vectors @ (point.gradient / reach @ vectors / values) / reach
+
+
+def step_size(step: Array, theta: Array, reach: Array) -> float:
+    """The largest change that one coordinate makes to the linear predictor.
+
+    It is relative where that coordinate's own part exceeds 1,000 and has fewer digits to give.
+    """
+    return float((np.abs(step) / (1 / reach + 1e-3 * np.abs(theta))).max())
+
+
+def maximize(
+    objective: Objective,
+    theta: Array,
+    reach: Array,
+    stopping: Stopping,
+    *,
+    curvature: Any = None,
+    thrift: float = 0.0,
+    last: Need = Need.GRADIENT,
+    direction: Callable[[Point, Any, Array], Array] = newton_step,
+) -> Solution:
+    """Climb from ``theta`` to a local maximum.
+
+    Parameters
+    ----------
+    reach
+        How far a unit change in each coordinate moves the linear predictor.
+    curvature
+        An approximation with which to take the first step.
+    thrift
+        The cost of the curvature, in gradients. It is computed only when that saves more, and
+        updated by the BFGS formula otherwise. Zero computes it at every step.
+    last
+        What to ask for at the evaluation that is expected to be the final one.
+    direction
+        The step, given the point, the curvature and the reach.
+    """
+    point = objective(theta, Need.CURVATURE if curvature is None else Need.GRADIENT)
+    if not theta.size or not math.isfinite(point.value):
+        return Solution(theta, point, 0, not theta.size)
+    previous, fresh_steps, n_iter = math.inf, 0, 0
+    for n_iter in range(1, stopping.max_iter + 1):
+        fresh_steps = 0 if point.curvature is None else fresh_steps + 1
+        curvature = point.curvature if fresh_steps else curvature
+        step = direction(point, curvature, reach)
+        size = step_size(step, point.theta, reach)
+        # Exact steps that no longer shrink are rounding error.
+        if size <= stopping.tol or (fresh_steps > 1 and previous <= size < _TINY_STEP):
+            return Solution(point.theta + step, point, n_iter, True)
+
+        need = _next_need(size, previous, fresh_steps, stopping.tol, thrift, last)
+        higher = _line_search(objective, point, step, size, reach, need)
+        if higher is None and fresh_steps:
+            break
+        if higher is None:
+            higher = objective(point.theta, Need.CURVATURE)
+        elif higher.curvature is None:
+            curvature = _bfgs(
+                curvature, higher.theta - point.theta, point.gradient - higher.gradient
+            )
+        point, previous = higher, size
+    return Solution(point.theta, point, n_iter, False)
+
+
+def _next_need(
+    size: float, previous: float, fresh_steps: int, tol: float, thrift: float, last: Need
+) -> Need:
+    """Whether the next evaluation should pay for the curvature, judged by the steps so far."""
+    if not thrift:
+        return Need.CURVATURE
+    # A curvature is off by about as much as the linear predictor has moved since.
+    rate = size / 4 if fresh_steps or previous == math.inf else size / previous
+    if size * rate <= tol:
+        return last
+    if fresh_steps and previous <= size:
+        return Need.CURVATURE
+    remaining = math.log(max(tol, 1e-16) / size) / math.log(rate) if rate < 1 else math.inf
+    if previous == math.inf and not fresh_steps:
+        return Need.GRADIENT
+    return Need.CURVATURE if remaining > 2 * thrift + 4 else Need.GRADIENT
+
+
+def _line_search(
+    objective: Objective, point: Point, step: Array, size: float, reach: Array, need: Need
+) -> Point | None:
+    """The first of the step, its half, its quarter and so on that does not go downhill."""
+    floor = point.value - 1e-13 * abs(point.value)
+    share = 1.0
+    while share * size > 1e-15:
+        trial = objective(point.theta + share * step, need)
+        if trial.value >= floor or (size < _TINY_STEP and math.isfinite(trial.value)):
+            return trial
+        # Where the curvature has underflowed a step can be 1e300 long; skip those halvings.
+        sensible = 40 + 4 * np.abs(point.theta * reach).max()
+        share = min(share, sensible / np.abs(step * reach).max()) / 2
+    return None
+
+
+def _bfgs(curvature: Array, step: Array, slope_lost: Array) -> Array:
+    """The curvature, corrected to agree with how the gradient changed along a step."""
+    predicted = curvature @ step
+    seen, expected = slope_lost @ step, predicted @ step
+    if not (seen > 0 and expected > 0):
+        return curvature
+    gained = slope_lost[:, None] * (slope_lost / seen)
+    return curvature + gained - predicted[:, None] * (predicted / expected)

@@ -1,0 +1,32 @@
+"""A subsample that stands in for a large design while the fit is still far from its optimum."""
+
+import numpy as np
+
+from .design import Design, Part, join
+
+# The sample has a sixteenth of the rows, and at least this many for each parameter.
+_SHARE = 16
+_ROWS_PER_PARAMETER = 100
+
+
+def pilot_sample(design: Design) -> Design | None:
+    """Evenly spaced rows, weighted to stand for all; None if that would save too little.
+
+    Rows with and without successes are sampled apart, so rare events are all kept.
+    """
+    target = max(design.n_rows // _SHARE, _ROWS_PER_PARAMETER * design.size, 2000)
+    if design.n_rows < 3 * target:
+        return None
+    with_events = design.sum_stored(lambda part: np.count_nonzero(part.successes > 0))
+    counts = (with_events, design.n_rows - with_events)
+    shares = (max(target // 2, target - other) for other in reversed(counts))
+    strides = [max(count // share, 1) for count, share in zip(counts, shares, strict=True)]
+
+    def sample(part: Part) -> list[Part]:
+        events = part.successes > 0
+        strata = [np.flatnonzero(events), np.flatnonzero(~events)]
+        chosen = [rows[::stride] for rows, stride in zip(strata, strides, strict=True)]
+        weights = [len(rows) / max(len(few), 1) for rows, few in zip(strata, chosen, strict=True)]
+        return [part.take(np.concatenate(chosen), np.repeat(weights, [len(c) for c in chosen]))]
+
+    return Design(join(design.sum_stored(sample)), design.basis)

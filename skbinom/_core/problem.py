@@ -1,0 +1,73 @@
+"""A design made ready for Newton's method: full rank, well conditioned, and with a pilot."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .._typing import Array
+from .aliasing import Aliasing, aliasing_from_gram, aliasing_from_qr
+from .conditioning import centred, whitened
+from .design import Design
+from .pilot import pilot_sample
+
+# The information matrix of this many parameters takes 0.2 GB, and a fit holds several.
+MAX_PARAMETERS = 5000
+
+
+@dataclass
+class Problem:
+    """A design and its subsample, in one basis."""
+
+    design: Design
+    pilot: Design | None
+
+    @cached_property
+    def reach(self) -> Array:
+        """How far a unit change in each coordinate can move the linear predictor."""
+        low, high = (self.pilot or self.design).extremes
+        peak = np.maximum(-low, high)
+        return peak if peak.all() else np.where(peak > 0, peak, self.design.lengths)
+
+    @property
+    def thrift(self) -> float:
+        """About how many passes for the gradient cost as much as one for the curvature."""
+        design = self.design
+        if design.n_rows * design.size**2 < 500_000:
+            return 0.0
+        return 8.0 if design.is_sparse else 1 + design.size / 12
+
+    def rebased(self, design: Design) -> Problem:
+        """The problem of the same rows in the basis of another design."""
+        return Problem(design, self.pilot and self.pilot.rebased(design.basis))
+
+
+def prepare(design: Design) -> tuple[Problem, Aliasing]:
+    """Drop aliased columns, and centre or whiten the rest if they need it.
+
+    The aliasing is in the coordinates of ``design``, which is not whitened.
+    """
+    if design.size > MAX_PARAMETERS:
+        raise ValueError(
+            f"This fit needs the information matrix of {design.size:,} parameters, and the limit "
+            f"is {MAX_PARAMETERS:,}. Use fewer columns, or BinomialGLMClassifier with alpha > 0, "
+            "which has no such limit."
+        )
+    lengths, pilot = design.lengths, pilot_sample(design)
+    for rows in filter(None, (pilot, design)):
+        if aliasing := aliasing_from_gram(design, rows.trials_gram, lengths):
+            kept = aliasing.kept
+            return Problem(design.keeping(kept), pilot and pilot.keeping(kept)), aliasing
+
+    moved = design if design.basis.centre is not None else centred(design)
+    aliasing = aliasing_from_gram(moved, moved.trials_gram, lengths)
+    if aliasing:
+        ready = moved.keeping(aliasing.kept)
+    else:
+        aliasing = aliasing_from_qr(moved, lengths)
+        ready = whitened(moved.keeping(aliasing.kept), lambda block: block.trials)
+    if moved is not design:
+        aliasing = aliasing._replace(null=moved.basis.to_beta(aliasing.null))
+    return Problem(design, pilot).rebased(ready), aliasing

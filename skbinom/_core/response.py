@@ -1,0 +1,59 @@
+"""The one form that labels, proportions and counts are all reduced to."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from scipy import special
+
+from .._typing import Array
+
+
+@dataclass(frozen=True)
+class Response:
+    """Successes and failures by row, already multiplied by any frequency weights."""
+
+    successes: Array
+    failures: Array
+    frequency: Array | None
+    """How many times each row occurs; None means once."""
+    classes: Array
+    form: Literal["labels", "proportions", "counts"]
+
+    def __len__(self) -> int:
+        return len(self.successes)
+
+    @property
+    def trials(self) -> Array:
+        return self.successes + self.failures
+
+    @cached_property
+    def totals(self) -> tuple[float, float]:
+        """All successes and all failures."""
+        return float(self.successes.sum()), float(self.failures.sum())
+
+    @cached_property
+    def occupied(self) -> Array | None:
+        """Positions of the rows that have trials, or None if all have."""
+        if self.form == "labels" and self.frequency is None:
+            return None
+        mask = self.trials > 0
+        return None if mask.all() else np.flatnonzero(mask)
+
+    @property
+    def n_observations(self) -> float:
+        """The rows that degrees of freedom and BIC count."""
+        rows = self.occupied
+        if self.frequency is None:
+            return len(self if rows is None else rows)
+        return float((self.frequency if rows is None else self.frequency[rows]).sum())
+
+    def log_binomial_coefficients(self) -> float:
+        """The constant that R's ``logLik`` adds to the kernel of the log-likelihood."""
+        if self.form == "labels":
+            return 0.0
+        mixed = (self.successes > 0) & (self.failures > 0)
+        repeats = 1.0 if self.frequency is None else self.frequency[mixed]
+        s, f = self.successes[mixed] / repeats, self.failures[mixed] / repeats
+        return -float(np.sum(repeats * (np.log1p(s + f) + special.betaln(s + 1, f + 1))))

@@ -1,0 +1,74 @@
+"""Where Newton's method starts."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._typing import Array
+from ..links import Link
+from .design import Design
+from .likelihood import Likelihood
+from .newton import Stopping, maximize
+from .objective import Need, with_ridge
+from .problem import Problem
+
+
+class Start(NamedTuple):
+    theta: Array
+    curvature: Array | None = None
+    """A stand-in for the curvature there, if one came for free."""
+
+
+def overall_eta(design: Design, link: Link) -> float:
+    """The ``eta`` of the overall event rate, or of half an event where that is 0 or 1."""
+    successes, failures = design.totals
+    if not (successes and failures):
+        successes, failures = successes + 0.5, failures + 0.5
+    return float(link.quantile(np.clip(successes / (successes + failures), 1e-300, 1 - 1e-15)))
+
+
+def level_start(design: Design, link: Link) -> Start:
+    """The point that comes closest to giving every row the overall event rate."""
+    level = overall_eta(design, link)
+    theta = np.zeros(design.size)
+    if design.basis.intercept and not design.has_offset:
+        theta[0] = level
+        tails = link.tails(theta[:1])
+        return Start(theta, design.trials_gram * (tails.rise * tails.fall))
+    if design.size:
+        # With theta at zero, a block's eta is its offset.
+        pull = design.sum(lambda block: block.z.project(block.trials * (level - block.eta(theta))))
+        theta = np.linalg.solve(design.trials_gram, pull)
+    return Start(theta)
+
+
+def good_start(problem: Problem, link: Link, warm: Array | None = None) -> Start:
+    """The pilot sample's fit or the level start; or the coefficients ``warm``, if they fit better."""
+    rows = problem.pilot or problem.design
+    start = _pilot_start(problem, rows, link) if problem.pilot else level_start(rows, link)
+    if warm is not None:
+        theta, likelihood = rows.basis.to_theta(warm), Likelihood(problem.design, link)
+        if likelihood(theta, Need.GRADIENT).value >= likelihood(start.theta, Need.GRADIENT).value:
+            return Start(theta)
+    return start
+
+
+def _pilot_start(problem: Problem, pilot: Design, link: Link) -> Start:
+    theta = np.zeros(pilot.size)
+    if pilot.basis.intercept and not pilot.has_offset:
+        theta, curvature = level_start(pilot, link)
+    else:
+        theta, curvature = level_start(problem.design, link)
+    # A rare level can be separated or missing in the sample. A prior worth about one sampled
+    # row at each column's extreme keeps its coefficient finite and barely moves the others.
+    low, high = pilot.extremes
+    spread = np.where(high > low, high - low, np.where(high == 0, problem.reach, 0.0))
+    precision = sum(pilot.totals) / pilot.n_rows * spread**2 / 50
+    solution = maximize(
+        with_ridge(Likelihood(pilot, link), precision, theta),
+        theta,
+        problem.reach,
+        Stopping(tol=0.1, max_iter=12),
+        curvature=None if curvature is None else curvature + np.diag(precision),
+    )
+    return Start(solution.theta, solution.point.curvature)

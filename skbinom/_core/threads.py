@@ -1,0 +1,89 @@
+"""Threads that take blocks of rows, while BLAS is held to one thread of its own."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar, copy_context
+from functools import cache
+from typing import TypeVar
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    # Finding the loaded libraries costs more than a small fit, so it is done once.
+    return ThreadpoolController().select(user_api="blas")
+
+
+class _BlasLoan:
+    """Takes BLAS's threads while any fit runs, and gives them back when the last one ends."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._borrowers = 0
+        self._threads: list[int] = []
+
+    def __enter__(self) -> int:
+        """How many threads BLAS had, which reflects limits set by joblib or the user."""
+        with self._lock:
+            if not self._borrowers:
+                self._threads = [library.num_threads for library in _blas().lib_controllers]
+                for library in _blas().lib_controllers:
+                    library.set_num_threads(1)
+            self._borrowers += 1
+            return min(self._threads, default=1)
+
+    def __exit__(self, *exception: object) -> None:
+        with self._lock:
+            self._borrowers -= 1
+            if not self._borrowers:
+                for library, count in zip(_blas().lib_controllers, self._threads, strict=True):
+                    library.set_num_threads(count)
+
+
+class _Crew:
+    """The threads of one fit, started when first needed."""
+
+    def __init__(self, size: int, stack: ExitStack) -> None:
+        self.size = size
+        self._stack = stack
+        self._pool: ThreadPoolExecutor | None = None
+
+    def pool(self) -> ThreadPoolExecutor:
+        self._pool = self._pool or self._stack.enter_context(ThreadPoolExecutor(self.size))
+        return self._pool
+
+
+_LOAN = _BlasLoan()
+_CREW: ContextVar[_Crew | None] = ContextVar("crew", default=None)
+
+
+@contextmanager
+def numerics() -> Iterator[None]:
+    """The setting in which the core runs: its own threads, and no floating-point warnings.
+
+    Trial steps overflow and leave a link's domain as a matter of course; the solvers see
+    that in the values.
+    """
+    with ExitStack() as stack:
+        stack.enter_context(np.errstate(all="ignore"))
+        if _CREW.get() is None:
+            crew = _Crew(stack.enter_context(_LOAN), stack)
+            stack.callback(_CREW.reset, _CREW.set(crew))
+        yield
+
+
+def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """Results in order, so that sums do not depend on the number of threads."""
+    crew = _CREW.get()
+    if crew is None or crew.size == 1 or len(items) == 1:
+        return map(function, items)
+    context = copy_context()
+    context.run(_CREW.set, _Crew(1, ExitStack()))
+    return crew.pool().map(lambda item: context.copy().run(function, item), items)

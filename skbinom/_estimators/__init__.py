@@ -1,0 +1,1 @@
+"""The estimators: each validates, delegates to the core, and stores plain values."""

@@ -1,0 +1,61 @@
+"""What all of skbinom's classifiers share: tags, labels, accuracy and the saved format."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+
+from .._input.response import check_length, read_response
+from .._typing import Array
+
+# Raised whenever the fitted attributes change, with a migration in __setstate__.
+FORMAT_VERSION = 1
+
+
+class BinomialClassifier(ClassifierMixin, BaseEstimator):
+    """A binary classifier that takes labels, proportions or counts."""
+
+    classes_: Array
+
+    def decision_function(self, X: Any) -> Array:
+        raise NotImplementedError
+
+    def predict(self, X: Any) -> Array:
+        """The event, ``classes_[1]``, where its probability is over a half."""
+        is_event = self.decision_function(X) > 0
+        return self.classes_[is_event.astype(np.intp)]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of trials that `predict` gets right, for any form of response."""
+        is_event = self.decision_function(X) > 0
+        response = read_response(y, sample_weight, classes=self.classes_)
+        check_length(response, len(is_event), "X")
+        right = np.where(is_event, response.successes, response.failures)
+        return float(right.sum() / sum(response.totals))
+
+    def _replace_fit(self, fitted: dict[str, Any]) -> None:
+        """Swap in a whole fit at once, so that a fit that fails leaves the earlier one."""
+        vars(self).pop("feature_names_in_", None)
+        vars(self).update(fitted)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "classes_" in vars(self)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        tags.input_tags.sparse = True
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "_format_version": FORMAT_VERSION}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        if (version := state.pop("_format_version")) > FORMAT_VERSION:
+            raise ValueError(
+                f"This model was saved in format {version}, and this skbinom reads formats up to "
+                f"{FORMAT_VERSION}. Upgrade skbinom to load it."
+            )
+        super().__setstate__(state)

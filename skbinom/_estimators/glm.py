@@ -1,0 +1,207 @@
+"""Maximum likelihood, and its ridge, lasso and elastic-net forms."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+
+from .._core.aliasing import Aliasing
+from .._core.elastic_net import ElasticNet
+from .._core.firth import Method, firth
+from .._core.fit import Fit
+from .._core.maximum_likelihood import limit, maximum_likelihood
+from .._core.newton import Stopping
+from .._core.problem import prepare
+from .._core.threads import numerics
+from .._input.parameters import check_choice, check_flag, check_number
+from .._input.training import Training
+from .._separation import describe_separation
+from .._typing import Array
+from ..exceptions import SeparationError, SeparationWarning
+from ..links import Link
+from .frequentist import FrequentistClassifier, fitted_attributes, warn_unless_converged
+
+
+class BinomialGLMClassifier(FrequentistClassifier):
+    """Binomial regression with any link: R's ``glm(family=binomial)``, and glmnet's penalties.
+
+    Parameters
+    ----------
+    link : str or Link, default="logit"
+        ``"logit"``, ``"probit"``, ``"cloglog"``, ``"loglog"``, ``"cauchit"``, ``"log"``,
+        ``"identity"``, or an instance of `skbinom.links.Link`.
+    alpha : float, default=0.0
+        The strength of the penalty in
+        ``-loglik / trials + alpha * (l1_ratio * |b|_1 + (1 - l1_ratio) * |b|_2**2 / 2)``.
+        The intercept is free. A penalised fit has no standard errors.
+    l1_ratio : float, default=0.0
+        0 is ridge and 1 is the lasso.
+    standardize : bool, default=True
+        Penalise each coefficient per standard deviation of its column, over trials.
+        ``coef_`` is in the units of the input either way.
+    fit_intercept : bool, default=True
+    offset : str or int, optional
+        The name or position of a column of ``X`` whose coefficient is fixed at 1.
+    class_weight : dict or "balanced", optional
+        Weights for the two outcomes. Standard errors are then sandwich estimates.
+    dispersion : float or "pearson", default=1.0
+        What the covariance is multiplied by. ``"pearson"`` is R's ``quasibinomial``.
+    on_separation : {"firth", "limit", "raise"}, default="firth"
+        What to do when no maximum likelihood estimate exists: warn and return the fit of
+        ``FirthLogisticRegression(correction="flac")``; warn and keep the likelihood's limit; or
+        raise `SeparationError`. With a bounded link, ``"firth"`` gives the limit.
+    warm_start : bool, default=False
+        Start from the previous fit's coefficients.
+    tol : float, default=1e-9
+        Stop when no coefficient's step changes the linear predictor by more than this.
+    max_iter : int, default=200
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (2,)
+        The second is the event. ``[0, 1]`` for proportions and counts.
+    coef_ : ndarray of shape (1, n_features)
+    intercept_ : ndarray of shape (1,)
+    covariance_, std_errors_ : ndarray
+        From the expected information, with the intercept first if there is one. NaN for
+        aliased, offset and infinite coefficients, and in penalised and boundary fits.
+    aliased_ : ndarray of bool, shape (n_features,)
+        Columns that depend on earlier ones, whose coefficient is 0.
+    separated_ : bool
+        Whether the maximum likelihood estimate fails to exist. False in a penalised fit.
+    on_boundary_ : bool
+        Whether a bounded link's optimum has a fitted probability of 0 or 1.
+    converged_ : bool
+    n_iter_ : int
+    loglik_, deviance_, null_deviance_, df_resid_, df_null_, aic_, bic_, dispersion_ : float
+        As in R. AIC and BIC are NaN with a penalty, class weights or a dispersion.
+    link_ : Link
+
+    Examples
+    --------
+    >>> from skbinom import counts, datasets
+    >>> beetles = datasets.load_beetles()
+    >>> y = counts(beetles.killed, trials=beetles.number)
+    >>> model = BinomialGLMClassifier(link="probit").fit(beetles[["dose"]], y)
+    >>> model.coef_.round(3), round(model.deviance_, 2)
+    (array([[19.728]]), 10.12)
+    """
+
+    def __init__(
+        self,
+        link: str | Link = "logit",
+        *,
+        alpha: float = 0.0,
+        l1_ratio: float = 0.0,
+        standardize: bool = True,
+        fit_intercept: bool = True,
+        offset: str | int | None = None,
+        class_weight: dict[Any, float] | str | None = None,
+        dispersion: float | str = 1.0,
+        on_separation: str = "firth",
+        warm_start: bool = False,
+        tol: float = 1e-9,
+        max_iter: int = 200,
+    ) -> None:
+        self.link = link
+        self.alpha = alpha
+        self.l1_ratio = l1_ratio
+        self.standardize = standardize
+        self.fit_intercept = fit_intercept
+        self.offset = offset
+        self.class_weight = class_weight
+        self.dispersion = dispersion
+        self.on_separation = on_separation
+        self.warm_start = warm_start
+        self.tol = tol
+        self.max_iter = max_iter
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (n_rows, n_features)
+        y : array-like of shape (n_rows,), or the result of `skbinom.counts`
+            Two labels, proportions, or counts.
+        sample_weight : array-like of shape (n_rows,), optional
+            How many times each row occurs; for proportions, the trials.
+        """
+        link = self._checked_link()
+        self._check_parameters()
+        stopping = Stopping(self.tol, self.max_iter)
+        with numerics():
+            training = self._read_training(X, y, sample_weight)
+            if training.class_weights and self.dispersion != 1:
+                raise ValueError(
+                    "dispersion cannot be combined with class_weight, whose sandwich standard "
+                    "errors do not rest on a dispersion. Leave one of them out."
+                )
+            solve = self._fit_penalized if self.alpha else self._fit_plain
+            fit, aliasing, method = solve(training, link, stopping)
+            fitted = fitted_attributes(
+                training,
+                link,
+                fit,
+                aliasing,
+                method=method,
+                correction="flac" if method == "jeffreys" else None,
+                shrunk=self.alpha > 0,
+                dispersion=self.dispersion,
+            )
+        warn_unless_converged(fit, self.max_iter)
+        self._replace_fit(fitted)
+        return self
+
+    def _check_parameters(self) -> None:
+        check_number("alpha", self.alpha)
+        check_number("l1_ratio", self.l1_ratio, 0, 1)
+        check_flag("standardize", self.standardize)
+        check_flag("warm_start", self.warm_start)
+        check_choice("on_separation", self.on_separation, ("firth", "limit", "raise"))
+        if isinstance(self.dispersion, str):
+            check_choice("dispersion", self.dispersion, ("pearson",))
+        else:
+            check_number("dispersion", self.dispersion, closed=False)
+
+    def _warm(self, training: Training, kept: Array) -> Array | None:
+        """The previous coefficients of the columns in play, if they are to be used."""
+        previous = self.warm_start and self.__sklearn_is_fitted__()
+        if not previous or self.separated_ or self.n_features_in_ != training.features.x.shape[1]:
+            return None
+        return np.r_[self.intercept_, self.coef_[0]][training.design.basis.positions[kept]]
+
+    def _fit_penalized(
+        self, training: Training, link: Link, stopping: Stopping
+    ) -> tuple[Fit, Aliasing, str]:
+        net = ElasticNet.of(training.design, link, self.standardize)
+        penalty = net.penalty(self.alpha, self.l1_ratio)
+        fit = net.fit(penalty, stopping, self._warm(training, net.kept))
+        return fit, Aliasing(net.kept, np.empty(0)), "penalized"
+
+    def _fit_plain(
+        self, training: Training, link: Link, stopping: Stopping
+    ) -> tuple[Fit, Aliasing, str]:
+        problem, aliasing = prepare(training.design)
+        found = maximum_likelihood(problem, link, stopping, self._warm(training, aliasing.kept))
+        if isinstance(found, Fit):
+            return found, aliasing, "ml"
+
+        cause = describe_separation(found, training)
+        if self.on_separation == "raise":
+            raise SeparationError(
+                f"{cause} Use FirthLogisticRegression or alpha > 0, or merge sparse levels."
+            )
+        use_firth = self.on_separation == "firth" and link.unbounded
+        outcome = (
+            "Firth's method with the FLAC correction was used instead; fit "
+            "FirthLogisticRegression to choose that yourself."
+            if use_firth
+            else "The fit is the likelihood's limit, in which those coefficients are arbitrarily "
+            "large; alpha > 0 gives finite ones."
+        )
+        warnings.warn(f"{cause} {outcome}", SeparationWarning, stacklevel=3)
+        if use_firth:
+            fit = firth(problem, link, Method(correction="flac"), stopping, found)
+            return fit, aliasing, "jeffreys"
+        return limit(problem, link, found, stopping), aliasing, "limit"

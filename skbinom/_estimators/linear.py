@@ -1,0 +1,164 @@
+"""Prediction from a linear predictor and a link."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .._core.design import row_blocks
+from .._core.matrix import as_matrix
+from .._core.threads import numerics, thread_map
+from .._input.features import Features, check_finite, read_features
+from .._input.parameters import check_count, check_flag, check_number
+from .._input.training import INTERCEPT, Training, read_training
+from .._typing import Array
+from ..links import Link, get_link
+from .base import BinomialClassifier
+
+# Within this distance of a probability of one half, rounding decides the side. Such rows are
+# given exactly a half, so that predict, decision_function and predict_proba always agree.
+_TIE = 1e-13
+
+
+class LinearClassifier(BinomialClassifier):
+    """A classifier whose probability is a link's function of ``X @ coef_ + intercept_``."""
+
+    link: str | Link
+    fit_intercept: bool
+    offset: str | int | None
+    tol: float
+    max_iter: int
+
+    link_: Link
+    coef_: Array
+    intercept_: Array
+    aliased_: Array
+    n_features_in_: int
+    _offset: int | None
+    _has_intercept: bool
+    _predictor: Array
+    """Intercept and coefficients that also serve rows which break an aliasing."""
+    _median_eta: float
+
+    def _checked_link(self) -> Link:
+        """The link, once the parameters that all subclasses have are checked."""
+        check_flag("fit_intercept", self.fit_intercept)
+        check_number("tol", self.tol)
+        check_count("max_iter", self.max_iter)
+        return get_link(self.link)
+
+    def _read_training(self, X: Any, y: Any, sample_weight: Any) -> Training:
+        return read_training(
+            X,
+            y,
+            sample_weight,
+            fit_intercept=self.fit_intercept,
+            offset=self.offset,
+            class_weight=getattr(self, "class_weight", None),
+        )
+
+    def _read_new(self, X: Any) -> Features:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        features = read_features(X)
+        known = vars(self).get("feature_names_in_")
+        names = None if known is None else known.tolist()
+        if features.names != names or features.x.shape[1] != self.n_features_in_:
+            named = features.names is not None
+            validate_data(self, X if named else features.x, reset=False, skip_check_array=True)
+        return features
+
+    def _map_rows(
+        self, X: Any, function: Callable[[Array], Any], width: int, slopes: Array | None = None
+    ) -> Array:
+        """``function(eta)`` for every row, as ``width`` columns."""
+        features = self._read_new(X)
+        x, beta = features.x, self._predictor if slopes is None else slopes
+        result = np.empty((x.shape[0], width))
+
+        def fill(rows: slice) -> bool:
+            z = as_matrix(x if len(blocks) == 1 else x[rows])
+            eta = z.times(beta[1:]) + beta[0]
+            for j, column in enumerate(function(eta)):
+                result[rows, j] = column
+            # BLAS may skip a column whose coefficient is zero, and any NaN in it.
+            return bool(np.isfinite(eta.sum() if beta[1:].all() else z.squares().sum()))
+
+        blocks = row_blocks(x)
+        with numerics() if x.shape[0] > 1000 else np.errstate(all="ignore"):
+            finite = all(list(thread_map(fill, blocks)))
+        if not finite:
+            check_finite(features)
+        return result
+
+    def _margin(self, eta: Array) -> Array:
+        margin = eta - self._median_eta
+        margin[np.abs(margin) < _TIE] = 0.0
+        return margin
+
+    def _log_probabilities(self, eta: Array) -> tuple[Array, Array]:
+        log_p, log_q = self.link_.log_probabilities(eta)
+        if (tied := np.abs(eta - self._median_eta) < _TIE).any():
+            log_p, log_q = (np.where(tied, np.log(0.5), logs) for logs in (log_p, log_q))
+        return log_q, log_p
+
+    def predict_linear(self, X: Any) -> Array:
+        """The linear predictor, offset included: R's ``predict(type="link")``."""
+        return self._map_rows(X, lambda eta: [eta], 1)[:, 0]
+
+    def decision_function(self, X: Any) -> Array:
+        """The linear predictor less its value at a probability of a half.
+
+        It is positive where the event is predicted. For the logit link it is the log odds.
+        """
+        return self._map_rows(X, lambda eta: [self._margin(eta)], 1)[:, 0]
+
+    def predict_log_proba(self, X: Any) -> Array:
+        """Log probabilities of ``classes_``, accurate far into both tails."""
+        return self._map_rows(X, self._log_probabilities, 2)
+
+    def predict_proba(self, X: Any) -> Array:
+        """Probabilities of ``classes_``; the event's is the second column."""
+        return self._map_rows(X, lambda eta: map(np.exp, self._log_probabilities(eta)), 2)
+
+    def _parameter_names(self, feature_names: Any = None) -> list[str]:
+        """A name for the intercept, if fitted, and for each column."""
+        check_is_fitted(self)
+        if feature_names is None:
+            default = [f"x{j}" for j in range(self.n_features_in_)]
+            feature_names = vars(self).get("feature_names_in_", default)
+        if len(feature_names) != self.n_features_in_:
+            raise ValueError(
+                f"feature_names has {len(feature_names)} names for {self.n_features_in_} columns. "
+                "In a pipeline, pass pipeline[:-1].get_feature_names_out()."
+            )
+        return [INTERCEPT] * self._has_intercept + [str(name) for name in feature_names]
+
+    def _parameters(self) -> Array:
+        """The intercept, if fitted, and the coefficients."""
+        return np.concatenate([self.intercept_[: self._has_intercept], self.coef_[0]])
+
+
+def linear_attributes(
+    training: Training, link: Link, beta: Array, predictor: Array, aliased: Array
+) -> dict[str, Any]:
+    """What a `LinearClassifier` stores, from vectors over the intercept and every column."""
+    features = training.features
+    if training.offset is not None:
+        beta[training.offset + 1] = predictor[training.offset + 1] = 1.0
+    fitted = {
+        "classes_": training.response.classes,
+        "link_": link,
+        "intercept_": beta[:1],
+        "coef_": beta[None, 1:],
+        "aliased_": aliased[1:],
+        "n_features_in_": features.x.shape[1],
+        "_offset": training.offset,
+        "_has_intercept": training.design.basis.intercept,
+        "_predictor": predictor,
+        "_median_eta": float(link.quantile(0.5)),
+    }
+    if features.names is not None:
+        fitted["feature_names_in_"] = np.array(features.names, dtype=object)
+    return fitted

@@ -1,0 +1,1 @@
+"""Reading what users pass, and saying what is wrong with it."""

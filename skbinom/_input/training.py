@@ -1,0 +1,98 @@
+"""``X``, ``y`` and the weights of a fit, checked together and turned into a design."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from .._core.design import Design
+from .._core.response import Response
+from .features import Features, check_finite, offset_column, read_features
+from .parameters import check_number
+from .response import read_training_response
+
+
+@dataclass(frozen=True)
+class Training:
+    features: Features
+    response: Response
+    """As given, without class weights."""
+    design: Design
+    """With class weights."""
+    offset: int | None
+    class_weights: tuple[float, float] | None
+    """Of failures and of successes; None if both are 1."""
+
+    @property
+    def is_grouped(self) -> bool:
+        return self.response.form != "labels"
+
+    def labels(self, positions: Any) -> list[str]:
+        """The names of parameters, where the intercept is at 0 and column ``j`` at ``j + 1``."""
+        return [self.features.label(j - 1) if j else INTERCEPT for j in positions]
+
+
+INTERCEPT = "(Intercept)"
+
+
+def read_training(
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    *,
+    fit_intercept: bool = True,
+    offset: Any = None,
+    class_weight: Any = None,
+) -> Training:
+    features = read_features(X)
+    response = weighted = read_training_response(y, sample_weight, features.x.shape[0])
+    column = offset_column(offset, features, X)
+    if weights := _class_weights(class_weight, response):
+        failures, successes = weights[0] * response.failures, weights[1] * response.successes
+        weighted = replace(response, successes=successes, failures=failures)
+    design = Design.of(features.x, weighted, bool(fit_intercept), column)
+    if not design.lengths.sum() < 1e145 or response.occupied is not None:
+        check_finite(features)
+    if column is not None:
+        _check_offset(design, features, column)
+    return Training(features, response, design, column, weights)
+
+
+def _check_offset(design: Design, features: Features, column: int) -> None:
+    values = design.rebased(replace(design.basis, columns=np.arange(0))).gather(
+        lambda block: np.stack([np.asarray(block.offset), block.trials], axis=1)
+    )
+    offset, trials = values.T
+    if not np.isfinite(offset).all():
+        check_finite(features)
+    for weights in (None, trials):
+        mean = np.average(offset, weights=weights)
+        if abs(mean) < 1e-9 and abs(np.average(offset**2, weights=weights) ** 0.5 - 1) < 1e-9:
+            raise ValueError(
+                f"The offset column {features.label(column)!r} has mean 0 and standard deviation "
+                "1, so it seems to have been scaled, which changes the model. Route it past the "
+                "scaler with a ColumnTransformer's 'passthrough'."
+            )
+
+
+def _class_weights(class_weight: Any, response: Response) -> tuple[float, float] | None:
+    if class_weight is None:
+        return None
+    successes, failures = response.totals
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        if not (successes and failures):
+            raise ValueError("class_weight='balanced' needs both outcomes in y. Leave it out.")
+        weights = [(successes + failures) / (2 * total) for total in (failures, successes)]
+    elif isinstance(class_weight, dict):
+        classes = response.classes.tolist()
+        if unknown := [label for label in class_weight if label not in classes]:
+            raise ValueError(f"class_weight names {unknown}, not in y. Use the labels {classes}.")
+        weights = [class_weight.get(label, 1.0) for label in classes]
+        for label, weight in zip(classes, weights, strict=True):
+            check_number(f"class_weight[{label!r}]", weight, closed=False)
+    else:
+        raise ValueError(
+            f"class_weight={class_weight!r} is unknown. Use None, 'balanced', or a dict from "
+            "labels to weights."
+        )
+    return None if weights == [1, 1] else (float(weights[0]), float(weights[1]))

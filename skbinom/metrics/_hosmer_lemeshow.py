@@ -1,0 +1,111 @@
+"""The Hosmer-Lemeshow test of calibration."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from .._input.parameters import check_count, check_flag
+from .._typing import Array
+from ._scored import EDGE, Scored, read_scored
+
+
+@dataclass(frozen=True)
+class HosmerLemeshow:
+    """The result of `hosmer_lemeshow`.
+
+    Attributes
+    ----------
+    statistic : float
+    df : int
+    p_value : float
+        NaN with fewer than one degree of freedom.
+    table : DataFrame
+        A row for each group: its breaks ``lower`` and ``upper``, its ``size`` in trials, and
+        the ``observed`` and ``expected`` numbers of events.
+    """
+
+    statistic: float
+    df: int
+    p_value: float
+    table: pd.DataFrame
+
+
+class Groups(NamedTuple):
+    lower: Array
+    upper: Array
+    size: Array
+    observed: Array
+    expected: Array
+
+    def statistic(self) -> float:
+        mean = self.expected / self.size
+        variance = self.size * np.maximum(mean * (1 - mean), EDGE)
+        return float(((self.observed - self.expected) ** 2 / variance).sum())
+
+
+def risk_groups(scored: Scored, n_groups: int) -> Groups:
+    """Groups cut at the type 7 quantiles over trials, closed on the right; ties stay together."""
+    successes, failures, p, _ = scored.pooled()
+    trials = successes + failures
+    ends = np.cumsum(trials)
+    # Weights that average under one cannot be counts, and are taken as relative.
+    unit = min(1.0, ends[-1] / len(scored.p))
+    total = round(ends[-1] / unit, 6)
+    # With whole numbers of trials the remainder is exact, so no break is rounded off its row.
+    whole, remainder = np.divmod((total - 1) * np.arange(n_groups + 1), n_groups)
+    ranks = (np.stack([whole, whole + 1]) + 1e-6) * unit
+    below, above = p[np.minimum(np.searchsorted(ends, ranks, side="right"), len(p) - 1)]
+    breaks = below + remainder / n_groups * (above - below)
+    breaks[-1] = below[-1] = p[-1]
+
+    # A group ends at the last probability not above its break; the first break ends none.
+    stops = np.searchsorted(p, below, side="right")
+    closes = (breaks > breaks[0]) | (np.arange(n_groups + 1) == n_groups)
+    stops, first = np.unique(stops[closes], return_index=True)
+    upper, starts = breaks[closes][first], np.concatenate([[0], stops[:-1]])
+    sums = (np.add.reduceat(v, starts) for v in (trials, successes, trials * p))
+    return Groups(np.concatenate([breaks[:1], upper[:-1]]), upper, *sums)
+
+
+def hosmer_lemeshow(
+    y: Any,
+    proba: Any,
+    *,
+    sample_weight: Any = None,
+    pos_label: Any = None,
+    n_groups: int = 10,
+    held_out: bool = False,
+) -> HosmerLemeshow:
+    """Observed against expected events in groups of similar risk.
+
+    Groups follow R's ``ResourceSelection::hoslem.test``, counting trials and weights. Ties are
+    never split, so there can be fewer than ``n_groups``. The test measures calibration alone,
+    and a constant prediction passes it: do not choose a model by it.
+
+    Parameters
+    ----------
+    n_groups : int, default=10
+    held_out : bool, default=False
+        Whether the model was fitted to other data. The degrees of freedom are then the number
+        of groups, rather than two fewer.
+
+    Examples
+    --------
+    >>> from skbinom import counts
+    >>> test = hosmer_lemeshow(counts([1, 6], trials=10), [0.2, 0.5], n_groups=2, held_out=True)
+    >>> round(test.statistic, 3), test.df
+    (1.025, 2)
+    """
+    return chi_squared_test(read_scored(y, proba, sample_weight, pos_label), n_groups, held_out)
+
+
+def chi_squared_test(scored: Scored, n_groups: int, held_out: bool) -> HosmerLemeshow:
+    check_count("n_groups", n_groups, 2)
+    check_flag("held_out", held_out)
+    groups = risk_groups(scored, n_groups)
+    statistic, df = groups.statistic(), len(groups.size) - (0 if held_out else 2)
+    p_value = float(special.chdtrc(df, statistic)) if df >= 1 else np.nan
+    return HosmerLemeshow(statistic, df, p_value, pd.DataFrame(groups._asdict()))

@@ -1,0 +1,71 @@
+"""Sums of a loss over the rows."""
+
+from typing import Any
+
+import numpy as np
+
+from .._core.goodness import pearson_residuals, row_deviances
+from ._scored import Scored, read_scored
+
+
+def deviance(y: Any, proba: Any, *, sample_weight: Any = None, pos_label: Any = None) -> float:
+    """The total deviance against the saturated model of the rows as given: R's ``deviance``.
+
+    A probability of exactly 0 or 1 is moved inside by 2.2e-16, so the result is finite.
+
+    Examples
+    --------
+    >>> from skbinom import counts
+    >>> round(deviance(counts([1, 3], trials=4), [0.25, 0.5]), 4)
+    1.0465
+    """
+    scored = read_scored(y, proba, sample_weight, pos_label)
+    with np.errstate(all="ignore"):
+        return float(row_deviances(*scored[:2], *map(np.log, scored.inside())).sum())
+
+
+def pearson_chi2(y: Any, proba: Any, *, sample_weight: Any = None, pos_label: Any = None) -> float:
+    """The sum of squared Pearson residuals of the rows as given.
+
+    Examples
+    --------
+    >>> from skbinom import counts
+    >>> pearson_chi2(counts([2, 3], trials=4), [0.5, 0.5])
+    1.0
+    """
+    scored = read_scored(y, proba, sample_weight, pos_label)
+    return float(np.square(pearson_residuals(*scored[:2], *map(np.log, scored.inside()))).sum())
+
+
+def mean_deviance(y: Any, proba: Any, *, sample_weight: Any = None, pos_label: Any = None) -> float:
+    """The deviance per single trial, which is twice the log loss, in every response form.
+
+    Examples
+    --------
+    >>> round(mean_deviance(["no", "yes"], [0.5, 0.5]), 4)
+    1.3863
+    """
+    return trial_deviance(read_scored(y, proba, sample_weight, pos_label))
+
+
+def trial_deviance(scored: Scored) -> float:
+    p, q = scored.inside()
+    loglik = scored.successes @ np.log(p) + scored.failures @ np.log(q)
+    return float(0.0 - 2 * loglik / (scored.successes.sum() + scored.failures.sum()))
+
+
+def brier(y: Any, proba: Any, *, sample_weight: Any = None, pos_label: Any = None) -> float:
+    """The mean squared difference between outcome and probability, per trial.
+
+    Examples
+    --------
+    >>> brier([0, 1], [0.5, 1.0])
+    0.125
+    """
+    return trial_brier(read_scored(y, proba, sample_weight, pos_label))
+
+
+def trial_brier(scored: Scored) -> float:
+    successes, failures, p, _ = scored
+    squares = successes @ np.square(1 - p) + failures @ np.square(p)
+    return float(squares / (successes.sum() + failures.sum()))
