@@ -5,7 +5,8 @@ there is no objective to climb: scoring steps are accelerated by Anderson's meth
 """
 
 from collections.abc import Callable
-from typing import Literal
+from functools import partial
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -21,10 +22,17 @@ from .problem import Problem
 Kind = Literal["mean", "median"]
 
 
-def _scoring_step(
+class _Scoring(NamedTuple):
+    score: Array
+    """The adjusted score."""
+    step: Array
+    """The adjusted score times the inverse information."""
+
+
+def _scoring(
     likelihood: Likelihood, kind: Kind, ridge: Array | None, theta: Array
-) -> Array | None:
-    """The adjusted score times the inverse information; None where that is singular."""
+) -> _Scoring | None:
+    """None where the information is singular."""
     link, basis = likelihood.link, likelihood.design.basis
     plain = likelihood(theta, Need.INFORMATION)
     information = Cholesky.of(plain.information)
@@ -51,8 +59,11 @@ def _scoring_step(
     shift = basis.to_theta(third_moments / np.square(beta_root).sum(axis=1))
     score = plain.gradient + mean + plain.information @ shift
     if ridge is None:
-        return information.solve(score)
-    return np.linalg.solve(plain.information + ridge, score - ridge @ theta)
+        step = information.solve(score)
+    else:
+        score -= ridge @ theta
+        step = np.linalg.solve(plain.information + ridge, score)
+    return _Scoring(score, step) if np.isfinite(step).all() else None
 
 
 def solve_adjusted_score(
@@ -60,40 +71,40 @@ def solve_adjusted_score(
 ) -> Solution:
     """The root that scoring leads to from ``theta``, with the likelihood's point there."""
     likelihood = Likelihood(problem.design, link)
-
-    def scoring(theta: Array) -> Array | None:
-        return _scoring_step(likelihood, kind, ridge, theta)
-
+    scoring = partial(_scoring, likelihood, kind, ridge)
     theta, n_iter, converged = _fixed_point(scoring, theta, problem.reach, stopping)
     return Solution(theta, likelihood(theta, Need.INFORMATION), n_iter, converged)
 
 
 def _fixed_point(
-    scoring: Callable[[Array], Array | None], theta: Array, reach: Array, stopping: Stopping
+    scoring: Callable[[Array], _Scoring | None], theta: Array, reach: Array, stopping: Stopping
 ) -> tuple[Array, int, bool]:
-    """Follow the flow ``d theta / dt = scoring(theta)`` to rest, extrapolating near the end."""
+    """Follow the flow of scoring steps until it rests, extrapolating once the steps are short."""
     thetas: list[Array] = []
     steps: list[Array] = []
-    damping, step, n_iter = 1.0, scoring(theta), 0
+    damping, here, n_iter, least = 1.0, scoring(theta), 0, np.inf
     for n_iter in range(1, stopping.max_iter + 1):
-        if step is None:
+        if here is None:
             break
-        size = step_size(step, theta, reach)
-        if size <= stopping.tol:
-            return theta + step, n_iter, True
-        thetas, steps = [*thetas[-10:], theta * reach], [*steps[-10:], step * reach]
-        move = damping * step * reach
-        if size < 0.3 and len(steps) > 1:
-            step_changes, theta_changes = np.diff(steps, axis=0).T, np.diff(thetas, axis=0).T
-            mix = np.linalg.lstsq(step_changes, steps[-1], rcond=1e-10)[0]
-            move -= (theta_changes + damping * step_changes) @ mix
-        move *= min(1.0, (1 + np.abs(theta * reach).max() / 2) / np.abs(move).max())
-        trial = scoring(theta + move / reach)
-        if trial is None or not np.isfinite(trial).all():
+        extent = 1 + np.abs(theta * reach).max()
+        size = step_size(here.step, theta, reach)
+        if size <= stopping.tol or least <= size < 1e-10 * extent:
+            return theta + here.step, n_iter, True
+        least, near = min(least, size), size < 0.1 * extent
+        thetas, steps = [*thetas[-len(theta) :], theta], [*steps[-len(theta) :], here.step]
+        move = damping * here.step
+        if near and len(steps) > 1:
+            step_changes, theta_changes = np.diff(steps, axis=0), np.diff(thetas, axis=0)
+            mix = np.linalg.lstsq((step_changes * reach).T, here.step * reach, rcond=1e-10)[0]
+            move = move - mix @ (theta_changes + damping * step_changes)
+            # Extrapolation is also drawn to places where the flow only slows down.
+            move *= np.copysign(1.0, move @ here.score)
+        move *= min(1.0, extent / 2 / np.abs(move * reach).max())
+        there = scoring(theta + move)
+        if there is None or there.step @ there.score > 9 * here.step @ here.score + 1e-4:
             damping, thetas, steps = damping / 2, [], []
             continue
-        overshot = (trial * reach) @ steps[-1] < -0.5 * steps[-1] @ steps[-1]
-        if size >= 0.3:
-            damping = damping / 2 if overshot else min(1.0, damping * 1.3)
-        theta, step = theta + move / reach, trial
+        overshot = not near and there.step @ here.score < -0.5 * here.step @ here.score
+        damping = damping / 2 if overshot else min(1.0, damping * 1.3)
+        theta, here = theta + move, there
     return theta, n_iter, False

@@ -7,7 +7,7 @@ from ..links import Link
 from .cholesky import Cholesky
 from .existence import proves_existence
 from .likelihood import Likelihood
-from .newton import Solution, Stopping, maximize, step_size
+from .newton import EXACT_STEP, Solution, Stopping, maximize, step_size
 from .objective import Need
 from .problem import Problem
 from .start import Start
@@ -51,7 +51,10 @@ def ascend(problem: Problem, link: Link, start: Start, stopping: Stopping) -> As
         if exact or not solution.converged or information is None:
             break
         # A stand-in for the curvature can be too large and so make a step look small.
-        if step_size(information.solve(point.gradient), point.theta, reach) <= 10 * stopping.tol:
+        if (
+            step_size(information.solve(point.gradient), point.theta, reach)
+            <= EXACT_STEP * stopping.tol
+        ):
             break
         start, thrift = Start(solution.theta), 0.0
     solution = solution._replace(point=point, n_iter=n_iter)

@@ -58,6 +58,10 @@ class Basis:
             theta[0] += self.centre @ beta[1:]
         return theta if self.whitening is None else linalg.solve_triangular(self.whitening, theta)
 
+    def from_other(self, other: "Basis", theta: Array) -> Array:
+        """Coordinates in this basis from those in another basis of the same columns."""
+        return self.to_theta(other.to_beta(theta))
+
     def to_covariance(self, covariance: Array) -> Array:
         """The covariance of ``beta`` from that of ``theta``."""
         return self.to_beta(self.to_beta(covariance).T)

@@ -1,4 +1,4 @@
-"""Positive definite matrices, through LAPACK directly: SciPy's checks cost more than a small solve."""
+"""Positive definite matrices, straight from LAPACK: SciPy's checks outweigh a small solve."""
 
 from __future__ import annotations
 

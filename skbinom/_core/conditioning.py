@@ -43,12 +43,19 @@ def qr_factor(design: Design, weights: Callable[[Block], Array] | None = None) -
         upper = np.empty((0, design.size))
         for rows in chunks(*block.z.shape, size=max(2**18, 4 * design.size**2)):
             scaled = block.z.rows(rows).toarray() * root[rows, None]
-            upper = np.linalg.qr(np.vstack([upper, scaled]), mode="r")
+            upper = _triangle([upper, scaled])
         return [upper]
 
-    return np.linalg.qr(np.vstack(design.sum(factor)), mode="r")
+    return _triangle(design.sum(factor))
 
 
-def whitened(design: Design, weights: Callable[[Block], Array]) -> Design:
-    """The design in the basis that makes ``Z' W Z`` a multiple of the identity."""
-    return design.rebased(design.basis.whitened(qr_factor(design, weights)))
+def _triangle(stacked: list[Array]) -> Array:
+    return np.asarray(np.linalg.qr(np.vstack(stacked), mode="r"))
+
+
+def whitened(design: Design, weights: Callable[[Block], Array]) -> Design | None:
+    """The design in which ``Z' W Z`` is a multiple of the identity; None if it is singular."""
+    factor = qr_factor(design, weights)
+    if not (np.abs(factor.diagonal()) > 1e-100).all():
+        return None
+    return design.rebased(design.basis.whitened(factor))

@@ -147,7 +147,9 @@ class Design:
     @cached_property
     def _only_block(self) -> Block:
         block = self.parts[0].load(self.basis)
-        return block if self.is_sparse else block._replace(z=Dense(block.z.toarray()))
+        # Writing the ones out saves steps of the interpreter, which count only when z is tiny.
+        tiny = not self.is_sparse and self.n_rows * self.size <= 2**16
+        return block._replace(z=Dense(block.z.toarray())) if tiny else block
 
     def sum(self, function: Callable[[Block], Any]) -> Any:
         """One pass over the data: the sum of a function's results over the blocks."""

@@ -231,4 +231,6 @@ class ElasticNet:
             if not slack(design, link, solution.theta) > 0:
                 solution = solution._replace(theta=theta)
         point = likelihood(solution.theta, Need.GRADIENT)
-        return Fit.at(design, solution._replace(point=point, n_iter=max(solution.n_iter, 1)), None)
+        fit = Fit.at(design, solution._replace(point=point, n_iter=max(solution.n_iter, 1)), None)
+        fit.on_boundary = not link.unbounded and slack(design, link, fit.theta) < 1e-8
+        return fit

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast
 
 import numpy as np
 
@@ -16,11 +16,12 @@ from .existence import proves_existence
 from .fit import Fit
 from .jeffreys import Jeffreys
 from .likelihood import Likelihood
+from .maximum_likelihood import maximum_likelihood
 from .newton import Solution, Stopping, maximize
 from .objective import Need, Objective, with_ridge
 from .problem import Problem
 from .separation import Separation, find_separation
-from .start import good_start
+from .start import good_start, level_start
 
 
 class Method(NamedTuple):
@@ -59,7 +60,11 @@ def firth(
     separation: Separation | None = None,
 ) -> Fit:
     """The bias-reduced fit. Unless its ``separation`` is given, that is looked for too."""
+    if not problem.design.size:
+        empty = cast(Fit, maximum_likelihood(problem, link, stopping))
+        return replace(empty, penalized_loglik=empty.loglik)
     theta, n_iter = _start(problem, link, separation is not None), 0
+    stopping = problem.strict(stopping)
     for last_try in (False, True):
         design = problem.design
         to_beta = design.basis.to_beta(np.eye(design.size))
@@ -69,10 +74,8 @@ def firth(
         information = Cholesky.of(solution.point.information)
         if last_try or information is None or is_well_conditioned(information, design):
             break
-        problem = problem.rebased(
-            whitened(design, partial(Likelihood(design, link).weights, theta))
-        )
-        theta = problem.design.basis.to_theta(design.basis.to_beta(theta))
+        better = whitened(design, partial(Likelihood(design, link).weights, theta)) or design
+        problem, theta = problem.rebased(better), better.basis.from_other(design.basis, theta)
 
     likelihood = Likelihood(design, link)
     # The determinant is reported for beta, whatever the basis.
@@ -106,8 +109,10 @@ def firth(
 
 def _start(problem: Problem, link: Link, separated: bool) -> Array:
     """On large data the penalty is slight, and passes without it are much cheaper."""
+    if separated or not problem.thrift:
+        return level_start(problem.design, link).theta
     start = good_start(problem, link)
-    if problem.pilot is None or separated:
+    if problem.pilot is None:
         return start.theta
     solution = maximize(
         Likelihood(problem.design, link),

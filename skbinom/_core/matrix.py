@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -81,20 +82,43 @@ class Dense(Matrix):
         return np.dot(self.z.T, u) if self.z.flags.forc else self.z.T @ u
 
     def gram(self, w: Array) -> Array:
-        if self.z.size <= _CHUNK_SIZE // 2 or w.min() < 0:
-            return np.dot(self.z.T * w, self.z)
+        z, (n_rows, width) = self.z, self.shape
+        # OpenBLAS has a quicker kernel for products of under a million multiplications.
+        step = 10**6 // max(width, 16) ** 2
+        if n_rows <= step:
+            return np.dot(z.T * w, z)
+        if width <= 40 or w.min() < 0:
+            pieces = chunks(n_rows, 1, step)
+            return reduce(np.add, ((z[rows].T * w[rows]) @ z[rows] for rows in pieces))
         # A matrix times its own transpose takes half the arithmetic.
-        root = np.sqrt(w)[:, None]
-        scaled = (self.z[rows] * root[rows] for rows in chunks(*self.shape))
-        return sum(np.dot(part.T, part) for part in scaled)
+        root, gram = np.sqrt(w)[:, None], np.zeros((width, width))
+        for rows in chunks(n_rows, width, max(_CHUNK_SIZE, 2048 * width)):
+            scaled = z[rows] * root[rows]
+            gram += np.dot(scaled.T, scaled)
+            del scaled
+        return gram
 
     def squares(self, w: Array | None = None) -> Array:
         if w is None:
-            return np.einsum("ij,ij->j", self.z, self.z)
-        return sum(w[rows] @ np.square(self.z[rows]) for rows in chunks(*self.shape))
+            return self._down_columns(lambda z: np.einsum("ij,ij->j", z, z)).sum(axis=0)
+        return reduce(np.add, (w[rows] @ np.square(self.z[rows]) for rows in chunks(*self.shape)))
 
     def extremes(self) -> tuple[Array, Array]:
-        return self.z.min(axis=0), self.z.max(axis=0)
+        low = self._down_columns(np.minimum.reduce)
+        high = self._down_columns(np.maximum.reduce)
+        return (low[0], high[0]) if len(low) == 1 else (low.min(axis=0), high.max(axis=0))
+
+    def _down_columns(self, reduction: Callable[[Array], Array]) -> Array:
+        """Partial results of a reduction over the rows.
+
+        NumPy pays for each row of a row-major array, so short rows are laid end to end.
+        """
+        z, (n_rows, width) = self.z, self.shape
+        if not z.flags.c_contiguous or n_rows < 128 or not width:
+            return reduction(z)[None]
+        cut = (n_rows - 1) // 32 * 32
+        folded = reduction(z[:cut].reshape(-1, 32 * width)).reshape(32, width)
+        return np.concatenate([folded, reduction(z[cut:])[None]])
 
     def rows(self, index: Any) -> Matrix:
         return Dense(self.z[index])
@@ -164,7 +188,8 @@ class Bordered(Matrix):
         return np.concatenate([[ones] * self.intercept, self.inner.squares(w)[self.columns]])
 
     def extremes(self) -> tuple[Array, Array]:
-        low, high = (np.r_[[1.0] * self.intercept, e[self.columns]] for e in self.inner.extremes())
+        ones = [1.0] * self.intercept
+        low, high = (np.concatenate([ones, e[self.columns]]) for e in self.inner.extremes())
         return low, high
 
     def rows(self, index: Any) -> Matrix:

@@ -24,7 +24,7 @@ def maximum_likelihood(
     problem: Problem, link: Link, stopping: Stopping, warm: Array | None = None
 ) -> Fit | Separation:
     """The fit, or the reason why there is none. ``warm`` are coefficients to start from."""
-    design = problem.design
+    design, stopping = problem.design, problem.strict(stopping)
     if not design.size:
         theta = np.empty(0) if link.unbounded else feasible(design, link, np.empty(0))
         point = Likelihood(design, link)(theta, Need.GRADIENT)
@@ -50,19 +50,19 @@ def _is_interior(design: Design, link: Link, ascent: Ascent) -> bool:
 
 def _finish(problem: Problem, link: Link, ascent: Ascent, stopping: Stopping) -> Fit:
     """Climb on to an estimate that is known to exist, and get its covariance to full accuracy."""
-    n_iter = ascent.solution.n_iter
-    for rebase in (False, True, True):
-        design, theta = problem.design, ascent.theta
-        sound = is_well_conditioned(ascent.information, design)
-        if n_iter >= stopping.max_iter or (ascent.solution.converged and sound):
-            break
-        if rebase and not sound:
+    n_iter, settled = ascent.solution.n_iter, False
+    while n_iter < stopping.max_iter and not settled:
+        design, theta, converged = problem.design, ascent.theta, ascent.solution.converged
+        if is_well_conditioned(ascent.information, design):
+            if converged:
+                break
+        elif better := whitened(design, partial(Likelihood(design, link).weights, theta)):
             # The information can be ill conditioned when the columns are not, if few rows carry it.
-            better = whitened(design, partial(Likelihood(design, link).weights, theta))
-            problem = problem.rebased(better)
-            theta = better.basis.to_theta(design.basis.to_beta(theta))
-        ascent = ascend(problem, link, Start(theta), stopping.after(n_iter))
+            problem, theta = problem.rebased(better), better.basis.from_other(design.basis, theta)
+        ascent = ascend(problem, link, Start(theta), stopping.after(n_iter).at_most(PATIENCE))
         n_iter += ascent.solution.n_iter
+        stuck = not ascent.solution.converged and ascent.solution.n_iter <= 1
+        settled = stuck or (converged and ascent.solution.converged)
     return Fit.at(problem.design, ascent.solution._replace(n_iter=n_iter), ascent.information)
 
 

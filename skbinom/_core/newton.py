@@ -12,12 +12,15 @@ from .objective import Need, Objective, Point
 
 # Below this change in the linear predictor, a step's gain is lost in the rounding of the value.
 _TINY_STEP = 1e-6
+# A step taken with the exact information leaves an error far smaller than itself, so a large
+# problem accepts a last one of this many times the tolerance.
+EXACT_STEP = 10
 
 
 class Stopping(NamedTuple):
     """Stop when no coordinate's step moves the linear predictor by more than ``tol``."""
 
-    tol: float = 1e-9
+    tol: float = 1e-8
     max_iter: int = 200
 
     def at_most(self, max_iter: int) -> "Stopping":
@@ -81,9 +84,10 @@ def maximize(
     direction
         The step, given the point, the curvature and the reach.
     """
-    point = objective(theta, Need.CURVATURE if curvature is None else Need.GRADIENT)
+    point = objective(theta, Need.GRADIENT if thrift and curvature is not None else Need.CURVATURE)
     if not theta.size or not math.isfinite(point.value):
         return Solution(theta, point, 0, not theta.size)
+    final_tol = stopping.tol * (EXACT_STEP if thrift and last is Need.INFORMATION else 1)
     previous, fresh_steps, n_iter = math.inf, 0, 0
     for n_iter in range(1, stopping.max_iter + 1):
         fresh_steps = 0 if point.curvature is None else fresh_steps + 1
@@ -91,19 +95,19 @@ def maximize(
         step = direction(point, curvature, reach)
         size = step_size(step, point.theta, reach)
         # Exact steps that no longer shrink are rounding error.
-        if size <= stopping.tol or (fresh_steps > 1 and previous <= size < _TINY_STEP):
+        tol = stopping.tol if point.information is None else final_tol
+        if size <= tol or (fresh_steps > 1 and previous <= size < _TINY_STEP):
             return Solution(point.theta + step, point, n_iter, True)
 
-        need = _next_need(size, previous, fresh_steps, stopping.tol, thrift, last)
+        need = _next_need(size, previous, fresh_steps, final_tol, thrift, last)
         higher = _line_search(objective, point, step, size, reach, need)
         if higher is None and fresh_steps:
             break
         if higher is None:
             higher = objective(point.theta, Need.CURVATURE)
         elif higher.curvature is None:
-            curvature = _bfgs(
-                curvature, higher.theta - point.theta, point.gradient - higher.gradient
-            )
+            moved, slope_lost = higher.theta - point.theta, point.gradient - higher.gradient
+            curvature = _bfgs(curvature, moved, slope_lost, rescale=n_iter == 1 and size > 0.5)
         point, previous = higher, size
     return Solution(point.theta, point, n_iter, False)
 
@@ -130,7 +134,8 @@ def _line_search(
     objective: Objective, point: Point, step: Array, size: float, reach: Array, need: Need
 ) -> Point | None:
     """The first of the step, its half, its quarter and so on that does not go downhill."""
-    floor = point.value - 1e-13 * abs(point.value)
+    # A log determinant can lose half a dozen digits, and a short step is safe in any case.
+    floor = point.value - (1e-9 if size < 1e-2 else 1e-13) * abs(point.value)
     share = 1.0
     while share * size > 1e-15:
         trial = objective(point.theta + share * step, need)
@@ -142,11 +147,15 @@ def _line_search(
     return None
 
 
-def _bfgs(curvature: Array, step: Array, slope_lost: Array) -> Array:
-    """The curvature, corrected to agree with how the gradient changed along a step."""
+def _bfgs(curvature: Array, step: Array, slope_lost: Array, rescale: bool) -> Array:
+    """The curvature, corrected to agree with how the gradient changed along a step.
+
+    A long first step changes the rows' weights, and so the curvature in every direction;
+    ``rescale`` follows that.
+    """
     predicted = curvature @ step
     seen, expected = slope_lost @ step, predicted @ step
     if not (seen > 0 and expected > 0):
         return curvature
-    gained = slope_lost[:, None] * (slope_lost / seen)
-    return curvature + gained - predicted[:, None] * (predicted / expected)
+    rest = curvature - predicted[:, None] * (predicted / expected)
+    return rest * (seen / expected if rescale else 1.0) + slope_lost[:, None] * (slope_lost / seen)

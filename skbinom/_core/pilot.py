@@ -4,9 +4,9 @@ import numpy as np
 
 from .design import Design, Part, join
 
-# The sample has a sixteenth of the rows, and at least this many for each parameter.
+# The sample has a sixteenth of the rows, or up to a quarter to give each parameter this many.
 _SHARE = 16
-_ROWS_PER_PARAMETER = 100
+_ROWS_PER_PARAMETER = 250
 
 
 def pilot_sample(design: Design) -> Design | None:
@@ -14,8 +14,10 @@ def pilot_sample(design: Design) -> Design | None:
 
     Rows with and without successes are sampled apart, so rare events are all kept.
     """
-    target = max(design.n_rows // _SHARE, _ROWS_PER_PARAMETER * design.size, 2000)
-    if design.n_rows < 3 * target:
+    target = min(
+        max(design.n_rows // _SHARE, _ROWS_PER_PARAMETER * design.size), design.n_rows // 4
+    )
+    if design.is_small or target < max(2000, _ROWS_PER_PARAMETER * design.size // 4):
         return None
     with_events = design.sum_stored(lambda part: np.count_nonzero(part.successes > 0))
     counts = (with_events, design.n_rows - with_events)

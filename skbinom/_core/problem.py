@@ -11,6 +11,7 @@ from .._typing import Array
 from .aliasing import Aliasing, aliasing_from_gram, aliasing_from_qr
 from .conditioning import centred, whitened
 from .design import Design
+from .newton import Stopping
 from .pilot import pilot_sample
 
 # The information matrix of this many parameters takes 0.2 GB, and a fit holds several.
@@ -29,7 +30,11 @@ class Problem:
         """How far a unit change in each coordinate can move the linear predictor."""
         low, high = (self.pilot or self.design).extremes
         peak = np.maximum(-low, high)
-        return peak if peak.all() else np.where(peak > 0, peak, self.design.lengths)
+        if self.pilot is None:
+            return np.where(peak > 0, peak, 1.0)
+        # A column longer than its peak allows has an outlier or a level that the pilot missed.
+        lengths = self.design.lengths
+        return np.where(lengths > 1.01 * peak * self.design.n_rows**0.5, lengths, peak)
 
     @property
     def thrift(self) -> float:
@@ -38,6 +43,10 @@ class Problem:
         if design.n_rows * design.size**2 < 500_000:
             return 0.0
         return 8.0 if design.is_sparse else 1 + design.size / 12
+
+    def strict(self, stopping: Stopping) -> Stopping:
+        """A finer tolerance for a small problem, where one row can move a standard error."""
+        return stopping if self.thrift else stopping._replace(tol=stopping.tol / 30)
 
     def rebased(self, design: Design) -> Problem:
         """The problem of the same rows in the basis of another design."""
@@ -67,7 +76,8 @@ def prepare(design: Design) -> tuple[Problem, Aliasing]:
         ready = moved.keeping(aliasing.kept)
     else:
         aliasing = aliasing_from_qr(moved, lengths)
-        ready = whitened(moved.keeping(aliasing.kept), lambda block: block.trials)
+        ready = moved.keeping(aliasing.kept)
+        ready = whitened(ready, lambda block: block.trials) or ready
     if moved is not design:
         aliasing = aliasing._replace(null=moved.basis.to_beta(aliasing.null))
     return Problem(design, pilot).rebased(ready), aliasing

@@ -60,7 +60,7 @@ class Separation:
 
     def overlaps(self, block: Block) -> Array:
         """Which rows of a block, in the basis of `design`, are in the overlap."""
-        return ~self._within_span(block).any(axis=1)
+        return np.count_nonzero(self._within_span(block), axis=1) == 0
 
     def is_complete(self) -> bool:
         return not self.design.sum(lambda block: int(self.overlaps(block).sum()))
@@ -154,7 +154,7 @@ def find_separation(problem: Problem, link: Link) -> Separation | None:
     ascent = ascend(sides, Logit(), good_start(sides, Logit()), Stopping(max_iter=PATIENCE))
     if ascent.exists:
         return None
-    guess = design.basis.to_theta(sides.design.basis.to_beta(ascent.theta))
+    guess = design.basis.from_other(sides.design.basis, ascent.theta)
 
     stride = slice(None, None, design.n_rows // 1000 + 1)
     sizes = np.abs(design.gather(lambda block: block.z.rows(stride).toarray()))
@@ -170,8 +170,7 @@ def _null_space_of_overlap(design: Design, sides: Problem, theta: Array) -> Arra
     """The directions left free by rows that certainly overlap, given where a climb stopped."""
     likelihood = Likelihood(sides.design, Logit())
     step = newton_step(point := likelihood(theta, Need.CURVATURE), point.curvature, sides.reach)
-    beta, step = (sides.design.basis.to_beta(v) for v in (theta, step))
-    theta, step = (design.basis.to_theta(v) for v in (beta, step))
+    theta, step = (design.basis.from_other(sides.design.basis, v) for v in (theta, step))
 
     def two_sided(block: Block) -> Array:
         return block.successes == block.failures
@@ -183,7 +182,7 @@ def _null_space_of_overlap(design: Design, sides: Problem, theta: Array) -> Arra
     if resting := design.where(at_rest):
         rest, aliasing = prepare(resting)
         start = (theta - aliasing.null @ theta[~aliasing.kept])[aliasing.kept]
-        start = rest.design.basis.to_theta(design.basis.keeping(aliasing.kept).to_beta(start))
+        start = rest.design.basis.from_other(design.basis.keeping(aliasing.kept), start)
         if not start.size or ascend(rest, Logit(), Start(start), Stopping(1e-6, 8)).exists:
             return aliasing.null
     mixed = design.where(two_sided)

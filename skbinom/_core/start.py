@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from .._typing import Array
 from ..links import Link
@@ -42,10 +43,31 @@ def level_start(design: Design, link: Link) -> Start:
     return Start(theta)
 
 
+def discriminant_start(rows: Design, link: Link) -> Start:
+    """The linear discriminant (Haggstrom 1983), where it is moderate; or else the level start.
+
+    For normal columns it estimates the logistic coefficients, from a least-squares fit.
+    """
+    level, (successes, failures) = level_start(rows, link), rows.totals
+    if level.curvature is None or not (successes and failures and link.unbounded):
+        return level
+    rate = successes / (successes + failures)
+    pull = rows.sum(lambda block: block.z.project(block.successes)) - rate * rows.trials_gram[0]
+    _, slopes, failed = lapack.dposv(rows.trials_gram, pull)
+    explained = min(slopes @ pull / (successes * (1 - rate)), 0.75)
+    slopes[0] -= explained * (0.5 - rate)
+    weight = level.curvature[0, 0] / (successes + failures)
+    step = slopes / ((1 - explained) * (weight * rate * (1 - rate)) ** 0.5)
+    low, high = rows.extremes
+    if failed or not (np.abs(step) * (high - low)).max() < 20:
+        return level
+    return Start(level.theta + step, level.curvature * (1 - explained))
+
+
 def good_start(problem: Problem, link: Link, warm: Array | None = None) -> Start:
-    """The pilot sample's fit or the level start; or the coefficients ``warm``, if they fit better."""
+    """The pilot's fit or the discriminant; or the coefficients ``warm``, if they fit better."""
     rows = problem.pilot or problem.design
-    start = _pilot_start(problem, rows, link) if problem.pilot else level_start(rows, link)
+    start = _pilot_start(problem, rows, link) if problem.pilot else discriminant_start(rows, link)
     if warm is not None:
         theta, likelihood = rows.basis.to_theta(warm), Likelihood(problem.design, link)
         if likelihood(theta, Need.GRADIENT).value >= likelihood(start.theta, Need.GRADIENT).value:
@@ -54,21 +76,15 @@ def good_start(problem: Problem, link: Link, warm: Array | None = None) -> Start
 
 
 def _pilot_start(problem: Problem, pilot: Design, link: Link) -> Start:
-    theta = np.zeros(pilot.size)
-    if pilot.basis.intercept and not pilot.has_offset:
-        theta, curvature = level_start(pilot, link)
-    else:
-        theta, curvature = level_start(problem.design, link)
+    centre = level_start(
+        pilot if pilot.basis.intercept and not pilot.has_offset else problem.design, link
+    )
+    start = centre if centre.curvature is None else discriminant_start(pilot, link)
     # A rare level can be separated or missing in the sample. A prior worth about one sampled
     # row at each column's extreme keeps its coefficient finite and barely moves the others.
     low, high = pilot.extremes
     spread = np.where(high > low, high - low, np.where(high == 0, problem.reach, 0.0))
     precision = sum(pilot.totals) / pilot.n_rows * spread**2 / 50
-    solution = maximize(
-        with_ridge(Likelihood(pilot, link), precision, theta),
-        theta,
-        problem.reach,
-        Stopping(tol=0.1, max_iter=12),
-        curvature=None if curvature is None else curvature + np.diag(precision),
-    )
+    objective = with_ridge(Likelihood(pilot, link), precision, centre.theta)
+    solution = maximize(objective, start.theta, problem.reach, Stopping(tol=0.2, max_iter=12))
     return Start(solution.theta, solution.point.curvature)

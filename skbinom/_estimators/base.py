@@ -36,8 +36,8 @@ class BinomialClassifier(ClassifierMixin, BaseEstimator):
 
     def _replace_fit(self, fitted: dict[str, Any]) -> None:
         """Swap in a whole fit at once, so that a fit that fails leaves the earlier one."""
-        vars(self).pop("feature_names_in_", None)
-        vars(self).update(fitted)
+        self.__dict__.pop("feature_names_in_", None)
+        self.__dict__.update(fitted)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "classes_" in vars(self)

@@ -43,7 +43,7 @@ class FirthLogisticRegression(FrequentistClassifier):
         The name or position of a column of ``X`` whose coefficient is fixed at 1.
     class_weight : dict or "balanced", optional
         Weights for the two outcomes. Standard errors are then sandwich estimates.
-    tol : float, default=1e-9
+    tol : float, default=1e-8
         Stop when no coefficient's step changes the linear predictor by more than this.
     max_iter : int, default=200
 
@@ -75,7 +75,7 @@ class FirthLogisticRegression(FrequentistClassifier):
         fit_intercept: bool = True,
         offset: str | int | None = None,
         class_weight: dict[Any, float] | str | None = None,
-        tol: float = 1e-9,
+        tol: float = 1e-8,
         max_iter: int = 200,
     ) -> None:
         self.link = link

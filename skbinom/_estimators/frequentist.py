@@ -208,7 +208,7 @@ class FrequentistClassifier(LinearClassifier):
         columns, notes = np.array(names[self._has_intercept :], dtype=object), []
         if self.aliased_.any():
             notes.append(
-                f"Aliased with earlier columns, and so set to 0: {', '.join(columns[self.aliased_])}"
+                f"Aliased with earlier columns, so set to 0: {', '.join(columns[self.aliased_])}"
             )
         if self._offset is not None:
             notes.append(f"Offset, with its coefficient fixed at 1: {columns[self._offset]}")

@@ -52,7 +52,7 @@ class BinomialGLMClassifier(FrequentistClassifier):
         raise `SeparationError`. With a bounded link, ``"firth"`` gives the limit.
     warm_start : bool, default=False
         Start from the previous fit's coefficients.
-    tol : float, default=1e-9
+    tol : float, default=1e-8
         Stop when no coefficient's step changes the linear predictor by more than this.
     max_iter : int, default=200
 
@@ -100,7 +100,7 @@ class BinomialGLMClassifier(FrequentistClassifier):
         dispersion: float | str = 1.0,
         on_separation: str = "firth",
         warm_start: bool = False,
-        tol: float = 1e-9,
+        tol: float = 1e-8,
         max_iter: int = 200,
     ) -> None:
         self.link = link

@@ -19,6 +19,9 @@ from .base import BinomialClassifier
 # Within this distance of a probability of one half, rounding decides the side. Such rows are
 # given exactly a half, so that predict, decision_function and predict_proba always agree.
 _TIE = 1e-13
+# scikit-learn requires predict_log_proba to be within a factor of nine of log(predict_proba),
+# which a probability that underflows would break. These floors keep both finite.
+_LOG_FLOOR, _LOG_TINY = -6000.0, -708.0
 
 
 class LinearClassifier(BinomialClassifier):
@@ -97,10 +100,12 @@ class LinearClassifier(BinomialClassifier):
         margin[np.abs(margin) < _TIE] = 0.0
         return margin
 
-    def _log_probabilities(self, eta: Array) -> tuple[Array, Array]:
+    def _log_probabilities(self, eta: Array, floor: float = _LOG_FLOOR) -> tuple[Array, Array]:
         log_p, log_q = self.link_.log_probabilities(eta)
         if (tied := np.abs(eta - self._median_eta) < _TIE).any():
             log_p, log_q = (np.where(tied, np.log(0.5), logs) for logs in (log_p, log_q))
+        if self.link_.unbounded:
+            return np.maximum(log_q, floor), np.maximum(log_p, floor)
         return log_q, log_p
 
     def predict_linear(self, X: Any) -> Array:
@@ -115,12 +120,14 @@ class LinearClassifier(BinomialClassifier):
         return self._map_rows(X, lambda eta: [self._margin(eta)], 1)[:, 0]
 
     def predict_log_proba(self, X: Any) -> Array:
-        """Log probabilities of ``classes_``, accurate far into both tails."""
+        """Log probabilities of ``classes_``, accurate in both tails down to -6000."""
         return self._map_rows(X, self._log_probabilities, 2)
 
     def predict_proba(self, X: Any) -> Array:
         """Probabilities of ``classes_``; the event's is the second column."""
-        return self._map_rows(X, lambda eta: map(np.exp, self._log_probabilities(eta)), 2)
+        return self._map_rows(
+            X, lambda eta: map(np.exp, self._log_probabilities(eta, _LOG_TINY)), 2
+        )
 
     def _parameter_names(self, feature_names: Any = None) -> list[str]:
         """A name for the intercept, if fitted, and for each column."""

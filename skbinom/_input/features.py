@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from .._core.basis import Basis
 from .._core.design import row_blocks
 from .._core.matrix import Columns, as_matrix
 from .._typing import Array
@@ -145,8 +146,7 @@ def check_finite(features: Features) -> None:
         if not faulty.size:
             continue
         column = faulty[0]
-        values = features.x[rows][:, [column]] if sparse.issparse(features.x) else z.toarray()
-        values = values.toarray()[:, 0] if sparse.issparse(values) else values[:, column]
+        values = Basis(False, faulty[:1]).matrix(features.x[rows]).toarray()[:, 0]
         row = np.argmax(np.nan_to_num(np.abs(values), nan=np.inf))
         place = f"in column {features.label(column)!r}, at row position {rows.start + row}"
         if np.isnan(values[row]):

@@ -48,7 +48,9 @@ class Scored(NamedTuple):
         if (changes := p[1:] != p[:-1]).all():
             return Scored(successes, failures, p)
         starts = np.concatenate([[0], np.flatnonzero(changes) + 1])
-        return Scored(*(np.add.reduceat(v, starts) for v in (successes, failures)), p[starts])
+        return Scored(
+            np.add.reduceat(successes, starts), np.add.reduceat(failures, starts), p[starts]
+        )
 
 
 def read_probabilities(proba: Any, name: str = "proba") -> Array:

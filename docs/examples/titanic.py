@@ -1,0 +1,94 @@
+"""A cross-validated search on the raw Titanic table.
+
+Run it bare for the table that ships with skbinom. Given Kaggle's train.csv and test.csv, it
+also writes submission.csv.
+"""
+
+import argparse
+
+import pandas as pd
+from imblearn.over_sampling import SMOTE, RandomOverSampler
+from imblearn.pipeline import Pipeline
+from imblearn.under_sampling import RandomUnderSampler
+from sklearn.base import clone
+from sklearn.compose import ColumnTransformer
+from sklearn.impute import SimpleImputer
+from sklearn.model_selection import GridSearchCV, StratifiedKFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+from skbinom import BinomialGLMClassifier, FirthLogisticRegression, datasets
+from skbinom.metrics import SCORERS
+
+SAMPLERS = {
+    "none": None,
+    "SMOTE": SMOTE(random_state=0),
+    "up": RandomOverSampler(random_state=0),
+    "down": RandomUnderSampler(random_state=0),
+}
+
+
+def make_search():
+    # The model needs no scaler. SMOTE does, since it measures distances between passengers.
+    numbers = make_pipeline(SimpleImputer(), StandardScaler())
+    columns = ColumnTransformer(
+        [
+            ("levels", OneHotEncoder(), ["Sex", "Pclass"]),
+            ("numbers", numbers, ["Age", "SibSp", "Parch", "Fare"]),
+        ],
+        verbose_feature_names_out=False,
+    )
+    pipeline = Pipeline(
+        [("columns", columns), ("sampler", None), ("model", BinomialGLMClassifier())]
+    )
+    grid = {
+        "model": [BinomialGLMClassifier(), FirthLogisticRegression()],
+        "model__link": ["logit", "probit", "cloglog"],
+        "model__alpha": [0.0, 0.01],
+        "sampler": list(SAMPLERS.values()),
+    }
+    folds = StratifiedKFold(5, shuffle=True, random_state=0)
+    return GridSearchCV(pipeline, grid, scoring=SCORERS, refit="deviance", cv=folds, n_jobs=-1)
+
+
+def leaderboard(search):
+    results = pd.DataFrame(search.cv_results_).sort_values("rank_test_deviance")
+    names = {type(sampler): name for name, sampler in SAMPLERS.items()}
+    return pd.DataFrame(
+        {
+            "estimator": [type(model).__name__ for model in results.param_model],
+            "link": results.param_model__link,
+            "alpha": results.param_model__alpha,
+            "sampler": [names[type(parameters["sampler"])] for parameters in results.params],
+            "deviance": -results.mean_test_deviance,
+            "auroc": results.mean_test_auroc,
+            "hosmer_lemeshow": -results.mean_test_hosmer_lemeshow,
+        }
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("train", nargs="?", help="Kaggle's train.csv")
+    parser.add_argument("test", nargs="?", help="Kaggle's test.csv")
+    arguments = parser.parse_args()
+    train = pd.read_csv(arguments.train) if arguments.train else datasets.load_titanic()
+    test = pd.read_csv(arguments.test) if arguments.test else None
+    X, y = train.drop(columns="Survived"), train.Survived
+
+    search = make_search().fit(X, y)
+    print("Five-fold cross-validation, best deviance first\n")
+    print(leaderboard(search).round(4).to_string(index=False))
+
+    plain = clone(search.estimator).fit(X, y)
+    print("\nThe plain model, with numeric columns in standard deviations\n")
+    print(plain[-1].summary(feature_names=plain["columns"].get_feature_names_out()))
+
+    if test is not None:
+        submission = test[["PassengerId"]].assign(Survived=search.predict(test))
+        submission.to_csv("submission.csv", index=False)
+        print(f"\nWrote submission.csv with {len(submission)} passengers.")
+
+
+if __name__ == "__main__":
+    main()

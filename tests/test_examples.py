@@ -1,0 +1,29 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+
+from skbinom import datasets
+
+TITANIC = Path(__file__).parents[1] / "docs" / "examples" / "titanic.py"
+
+
+def test_titanic_from_kaggles_files_to_a_submission(tmp_path):
+    table = datasets.load_titanic()
+    train, test = table[:700], table[700:].copy()
+    # Kaggle's test file has one passenger without a fare.
+    test.loc[705, "Fare"] = None
+    train.to_csv(tmp_path / "train.csv", index=False)
+    test.drop(columns="Survived").to_csv(tmp_path / "test.csv", index=False)
+    command = [sys.executable, TITANIC, "train.csv", "test.csv"]
+    run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+
+    assert not run.stderr
+    for text in ["FirthLogisticRegression", "cloglog", "SMOTE", "Sex_female", "AIC"]:
+        assert text in run.stdout
+    assert "NaN" not in run.stdout.partition("The plain model")[0]
+    submission = pd.read_csv(tmp_path / "submission.csv")
+    assert list(submission) == ["PassengerId", "Survived"]
+    assert submission.PassengerId.tolist() == test.PassengerId.tolist()
+    assert (submission.Survived == test.Survived.to_numpy()).mean() > 0.75
