@@ -9,10 +9,16 @@ from importlib.metadata import version
 import pandas as pd
 from threadpoolctl import threadpool_info
 
-from . import fits
+from . import fits, inference, selection
 from .race import run
 
-GROUPS = {"fits": fits.races, "firth": fits.firth_races}
+GROUPS = {
+    "fits": fits.races,
+    "firth": fits.firth_races,
+    "inference": inference.races,
+    "paths": selection.path_races,
+    "scorers": selection.scorer_races,
+}
 
 
 def main():
@@ -31,7 +37,7 @@ def main():
     # A peer's failure to converge shows in its error.
     warnings.simplefilter("ignore")
     lines = [
-        run(race, 2 if arguments.quick else 5)
+        run(race, 2 if arguments.quick else 4)
         for group in arguments.groups or GROUPS
         for race in GROUPS[group](arguments.quick)
         if arguments.only in race.name

@@ -11,7 +11,8 @@ from skbinom import BinomialGLMClassifier, FirthLogisticRegression
 from . import problems
 from .race import Race
 
-# Peers are asked for the tolerance that skbinom has by default.
+# Peers are asked for the tolerance that skbinom has by default. glum's line search stalls
+# at that on a million rows, so it gets 1e-7.
 TOL = 1e-8
 
 
@@ -28,7 +29,7 @@ def logistic(solver, tol=TOL):
 
 
 def glum_regressor(**options):
-    return glum.GeneralizedLinearRegressor(family="binomial", gradient_tol=TOL, **options)
+    return glum.GeneralizedLinearRegressor(family="binomial", gradient_tol=1e-7, **options)
 
 
 def plain(name, X, y, target, memory=False):

@@ -1,10 +1,10 @@
 """Timing skbinom beside its peers, in interleaved runs."""
 
-import gc
 import time
 import tracemalloc
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -27,6 +27,13 @@ class Race:
     """The size of X, if our peak allocation is to be reported as a share of it."""
 
 
+class Timed(NamedTuple):
+    """The result of a peer that times itself, so that its start-up does not count."""
+
+    seconds: float
+    result: object
+
+
 @dataclass
 class Entry:
     name: str
@@ -42,7 +49,10 @@ class Entry:
             while True:
                 start = time.perf_counter()
                 self.result = self.call()
-                self.best = min(self.best, time.perf_counter() - start)
+                seconds = time.perf_counter() - start
+                if isinstance(self.result, Timed):
+                    seconds, self.result = self.result
+                self.best = min(self.best, seconds)
                 if time.perf_counter() >= end:
                     return
 
@@ -69,15 +79,17 @@ def run(race, rounds):
     others = [Entry(n, c, t) for n, c in (race.peers | race.rough).items() for t in (None, 1)]
     entries = [ours, *others]
     for round_number in range(rounds):
-        leader = min(entry.best for entry in others if entry.name in race.peers)
         for entry in entries:
-            # A peer that is seconds long and far behind will not win on a later try.
-            if round_number and entry is not ours and entry.best > max(3 * leader, 1.0):
+            leader = min(other.best for other in others if other.name in race.peers)
+            best = min(other.best for other in entries if other.name == entry.name)
+            # A slow peer that is far behind will not win on another try.
+            if entry is not ours and max(2 * leader, 0.3) < best < np.inf:
                 continue
-            gc.collect()
+            if round_number > 1 and min(3.0, max(1.5 * best, 0.1)) < entry.best:
+                continue
             # The threads of OpenBLAS and OpenMP spin for a while after the previous call.
-            time.sleep(0.12 if rounds > 2 else 0.03)
-            entry.run(controller, 0.1 if rounds > 2 else 0.03)
+            time.sleep(0.06 if rounds > 2 else 0.02)
+            entry.run(controller, 0.06 if rounds > 2 else 0.02)
 
     exact = ours.result if race.exact is None else race.exact()
     shown = {"skbinom": ours}
@@ -86,7 +98,11 @@ def run(race, rounds):
     print(f"\n{race.name}")
     for name, entry in shown.items():
         note = "  (does not count)" if name in race.rough else ""
-        accuracy = "" if exact is None else f"  error {error(entry.result, exact):7.0e}"
+        accuracy = (
+            ""
+            if exact is None or entry.result is None
+            else f"  error {error(entry.result, exact):7.0e}"
+        )
         print(f"  {name:<36}{entry.best * 1e3:>11.3f} ms{accuracy}{note}", flush=True)
     fastest = next(entry for name, entry in shown.items() if name in race.peers)
     line = {

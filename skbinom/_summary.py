@@ -20,7 +20,7 @@ def critical_value(level: float, df: float = np.inf) -> float:
 
 
 def wald_table(
-    estimate: Array, std_error: Array, index: Sequence[str] | pd.Index, level: float, df: float
+    estimate: Array, std_error: Array, index: Sequence[str] | None, level: float, df: float
 ) -> pd.DataFrame:
     """Wald tests and intervals, on ``df`` degrees of freedom or, for infinity, the normal."""
     margin = critical_value(level, df) * std_error

@@ -109,6 +109,11 @@ class Link(ABC):
         with np.errstate(all="ignore"):
             return np.exp(self.log_cdf(self.clip(eta)))
 
+    def continued(self, eta: Array) -> tuple[Array, Array]:
+        """``F`` and ``f``, carried on past the domain where the link's formula allows that."""
+        inside = self.clip(eta)
+        return self.cdf(eta), np.where(inside == eta, np.exp(self.log_pdf(inside)), 0.0)
+
     def log_probabilities(self, eta: Array) -> tuple[Array, Array]:
         """``log_cdf`` and ``log_sf`` together, for any ``eta``."""
         eta = self.clip(eta)
@@ -330,6 +335,9 @@ class Log(Link):
     def log_pdf(self, eta: Array) -> Array:
         return eta
 
+    def continued(self, eta: Array) -> tuple[Array, Array]:
+        return np.exp(eta), np.exp(eta)
+
     def quantile(self, p: Any) -> Array:
         return np.log(p)
 
@@ -353,6 +361,9 @@ class Identity(Link):
 
     def log_pdf(self, eta: Array) -> Array:
         return np.zeros_like(eta)
+
+    def continued(self, eta: Array) -> tuple[Array, Array]:
+        return eta, np.ones_like(eta)
 
     def quantile(self, p: Any) -> Array:
         return np.asarray(p, dtype=float)

@@ -27,9 +27,10 @@ def table(name):
     return pd.read_csv(FIXTURES / "data" / f"{name}.csv")
 
 
-def each_reference(file, *methods):
+def each_reference(file, *methods, having=None):
     cases = json.loads((FIXTURES / "reference" / f"{file}.json").read_text())["cases"]
     cases = [case for case in cases if not methods or case["method"] in methods]
+    cases = [case for case in cases if having is None or having in case["expected"]]
     return pytest.mark.parametrize("case", cases, ids=lambda case: case["name"])
 
 

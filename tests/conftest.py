@@ -1,3 +1,4 @@
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from hypothesis import settings
@@ -33,3 +34,10 @@ def forms():
 def titanic():
     table = datasets.load_titanic()
     return table[["Sex", "Pclass", "Age"]], table.Survived
+
+
+@pytest.fixture(autouse=True)
+def draw_off_screen():
+    plt.switch_backend("Agg")
+    yield
+    plt.close("all")

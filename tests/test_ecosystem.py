@@ -17,7 +17,14 @@ from sklearn.utils.estimator_checks import (
     parametrize_with_checks,
 )
 
-from skbinom import BinomialGLMClassifier, FirthLogisticRegression, datasets, metrics
+from skbinom import (
+    BinomialGLMClassifier,
+    BinomialGLMClassifierCV,
+    FirthLogisticRegression,
+    ResampledClassifier,
+    datasets,
+    metrics,
+)
 
 from .cases import UNBOUNDED
 
@@ -26,6 +33,10 @@ estimators = pytest.mark.parametrize("estimator", ESTIMATORS)
 CHECKED = [
     *(estimator(link) for estimator in ESTIMATORS for link in UNBOUNDED),
     BinomialGLMClassifier(alpha=0.01, l1_ratio=0.5),
+    BinomialGLMClassifierCV(),
+    ResampledClassifier(),
+    ResampledClassifier(BinomialGLMClassifier(), RandomOverSampler(random_state=0)),
+    ResampledClassifier(FirthLogisticRegression(), RandomUnderSampler(random_state=0)),
 ]
 
 

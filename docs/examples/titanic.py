@@ -8,16 +8,15 @@ import argparse
 
 import pandas as pd
 from imblearn.over_sampling import SMOTE, RandomOverSampler
-from imblearn.pipeline import Pipeline
+from imblearn.pipeline import Pipeline, make_pipeline
 from imblearn.under_sampling import RandomUnderSampler
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
-from sklearn.model_selection import GridSearchCV, StratifiedKFold
-from sklearn.pipeline import make_pipeline
+from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_validate
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from skbinom import BinomialGLMClassifier, FirthLogisticRegression, datasets
+from skbinom import BinomialGLMClassifier, FirthLogisticRegression, ResampledClassifier, datasets
 from skbinom.metrics import SCORERS
 
 SAMPLERS = {
@@ -26,6 +25,7 @@ SAMPLERS = {
     "up": RandomOverSampler(random_state=0),
     "down": RandomUnderSampler(random_state=0),
 }
+FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)
 
 
 def make_search():
@@ -38,17 +38,28 @@ def make_search():
         ],
         verbose_feature_names_out=False,
     )
-    pipeline = Pipeline(
-        [("columns", columns), ("sampler", None), ("model", BinomialGLMClassifier())]
-    )
+    pipeline = Pipeline([("columns", columns), ("model", ResampledClassifier())])
     grid = {
-        "model": [BinomialGLMClassifier(), FirthLogisticRegression()],
-        "model__link": ["logit", "probit", "cloglog"],
-        "model__alpha": [0.0, 0.01],
-        "sampler": list(SAMPLERS.values()),
+        "model__estimator": [BinomialGLMClassifier(), FirthLogisticRegression()],
+        "model__estimator__link": ["logit", "probit", "cloglog"],
+        "model__estimator__alpha": [0.0, 0.01],
+        "model__sampler": list(SAMPLERS.values()),
     }
-    folds = StratifiedKFold(5, shuffle=True, random_state=0)
-    return GridSearchCV(pipeline, grid, scoring=SCORERS, refit="deviance", cv=folds, n_jobs=-1)
+    return GridSearchCV(pipeline, grid, scoring=SCORERS, refit="deviance", cv=FOLDS, n_jobs=-1)
+
+
+def bare_and_corrected(columns, X, y):
+    """SMOTE as a step of an imbalanced-learn pipeline, and inside ResampledClassifier."""
+    sampler, model = SAMPLERS["SMOTE"], BinomialGLMClassifier()
+    pipelines = {
+        "bare": make_pipeline(columns, sampler, model),
+        "corrected": make_pipeline(columns, ResampledClassifier(model, sampler)),
+    }
+    scores = {
+        name: pd.DataFrame(cross_validate(pipeline, X, y, scoring=SCORERS, cv=FOLDS)).mean()
+        for name, pipeline in pipelines.items()
+    }
+    return pd.DataFrame(scores).T.filter(like="test_").abs().set_axis(list(SCORERS), axis=1)
 
 
 def leaderboard(search):
@@ -56,10 +67,10 @@ def leaderboard(search):
     names = {type(sampler): name for name, sampler in SAMPLERS.items()}
     return pd.DataFrame(
         {
-            "estimator": [type(model).__name__ for model in results.param_model],
-            "link": results.param_model__link,
-            "alpha": results.param_model__alpha,
-            "sampler": [names[type(parameters["sampler"])] for parameters in results.params],
+            "estimator": [type(model).__name__ for model in results.param_model__estimator],
+            "link": results.param_model__estimator__link,
+            "alpha": results.param_model__estimator__alpha,
+            "sampler": [names[type(parameters["model__sampler"])] for parameters in results.params],
             "deviance": -results.mean_test_deviance,
             "auroc": results.mean_test_auroc,
             "hosmer_lemeshow": -results.mean_test_hosmer_lemeshow,
@@ -80,9 +91,13 @@ def main():
     print("Five-fold cross-validation, best deviance first\n")
     print(leaderboard(search).round(4).to_string(index=False))
 
-    plain = clone(search.estimator).fit(X, y)
+    columns = search.estimator["columns"]
+    print("\nSMOTE with and without the correction of its probabilities\n")
+    print(bare_and_corrected(columns, X, y).round(4))
+
+    plain = make_pipeline(clone(columns), BinomialGLMClassifier()).fit(X, y)
     print("\nThe plain model, with numeric columns in standard deviations\n")
-    print(plain[-1].summary(feature_names=plain["columns"].get_feature_names_out()))
+    print(plain[-1].summary(feature_names=plain[0].get_feature_names_out()))
 
     if test is not None:
         submission = test[["PassengerId"]].assign(Survived=search.predict(test))

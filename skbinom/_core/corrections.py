@@ -1,6 +1,7 @@
 """FLIC and FLAC (Puhr and others 2017), which undo Firth's pull of predictions towards a half."""
 
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 from scipy import linalg
@@ -28,28 +29,32 @@ def flic(problem: Problem, link: Link, theta: Array, stopping: Stopping) -> Fit:
     return Fit.at(problem.design, solution, Cholesky.of(point.information))
 
 
-def pseudo_observations(design: Design, link: Link, theta: Array, information: Cholesky) -> Design:
-    """Each row again, with half its leverage as successes and half as failures."""
+def augmented_data(
+    design: Design, link: Link, theta: Array, information: Cholesky
+) -> list[tuple[Design, Array]]:
+    """The data, and each row again with half its leverage as successes and half as failures.
+
+    The copies have an indicator, whose coefficient comes last. Each design comes with the
+    matrix that takes all the coordinates to its own.
+    """
     likelihood, root = Likelihood(design, link), information.inverse_root()
 
     def halves(block: Block) -> tuple[Array, Array]:
         half = leverages(block, likelihood, theta, root) / 2
         return half, half
 
-    return design.with_counts(halves)
-
-
-def augmented_likelihood(design: Design, pseudo: Design, link: Link) -> Objective:
-    """The likelihood of the data and the pseudo-observations, whose indicator comes last."""
-    size, basis = design.size, design.basis
+    pseudo, size, basis = design.with_counts(halves), design.size, design.basis
     if basis.intercept:
         shifted = np.c_[np.eye(size), np.eye(size, 1)]
     else:
         whitening = None if basis.whitening is None else linalg.block_diag(1.0, basis.whitening)
         pseudo = pseudo.rebased(replace(basis, intercept=True, whitening=whitening))
         shifted = np.roll(np.eye(size + 1), 1, axis=0)
-    original = along(Likelihood(design, link), np.eye(size, size + 1))
-    return plus(original, along(Likelihood(pseudo, link), shifted))
+    return [(design, np.eye(size, size + 1)), (pseudo, shifted)]
+
+
+def joint_likelihood(data: list[tuple[Design, Array]], link: Link) -> Objective:
+    return reduce(plus, (along(Likelihood(rows, link), mapping) for rows, mapping in data))
 
 
 def flac(
@@ -62,8 +67,7 @@ def flac(
 ) -> Fit:
     """Maximum likelihood on the data and Firth's pseudo-observations, with their own intercept."""
     design = problem.design
-    pseudo = pseudo_observations(design, link, theta, information)
-    augmented = augmented_likelihood(design, pseudo, link)
+    augmented = joint_likelihood(augmented_data(design, link, theta, information), link)
     solution = maximize(
         augmented if ridge is None else with_ridge(augmented, linalg.block_diag(ridge, 0.0)),
         np.r_[theta, 0.0],

@@ -168,6 +168,12 @@ class Design:
         """Like `sum`, for a function that needs no model matrix."""
         return add(thread_map(function, self.parts))
 
+    def sum_with(self, values: Array, function: Callable[[Block, Array], Any]) -> Any:
+        """Like `sum`, for a function that also takes its block's share of a value for each row."""
+        ends = np.cumsum([len(part.successes) for part in self.parts])
+        shares = dict(zip(map(id, self.parts), np.split(values, ends[:-1]), strict=True))
+        return self.sum_parts(lambda part, block: function(block, shares[id(part)]))
+
     def gather(self, function: Callable[[Block], Array]) -> Array:
         """A function's values for every row."""
         return np.concatenate(self.sum(lambda block: [function(block)]))

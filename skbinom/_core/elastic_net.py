@@ -145,8 +145,12 @@ class ElasticNet:
 
     @classmethod
     def of(cls, design: Design, link: Link, standardize: bool) -> ElasticNet:
-        spread = moments(design)
-        intercept = design.basis.intercept
+        spread, intercept = moments(design), design.basis.intercept
+        if intercept and not all(design.totals):
+            raise ValueError(
+                "y has only one outcome, and the penalty leaves the intercept free to be "
+                "infinite. Use FirthLogisticRegression."
+            )
         # A constant column adds nothing to an intercept, and has no standard deviation.
         kept = spread.deviations > 0 if intercept else design.lengths > 0
         kept[:intercept] = True
@@ -201,10 +205,24 @@ class ElasticNet:
             theta,
             self.problem.reach,
             stopping,
-            curvature=curvature,
+            curvature=None if wide else curvature,
             thrift=self.problem.thrift,
             direction=lambda point, curvature, _: proximal_step(point, curvature, penalty),
         )
+
+    def solve(
+        self, penalty: Penalty, theta: Array, stopping: Stopping, curvature: Any = None
+    ) -> Solution:
+        """Maximise over all rows from a feasible ``theta``; a bounded link gets a barrier."""
+        design, link = self.problem.design, self.link
+        if link.unbounded:
+            return self.climb(design, penalty, theta, stopping, curvature)
+        n_iter = 0
+        for stage in barrier_path(design, link):
+            solution = self.climb(stage, penalty, theta, stopping.after(n_iter))
+            theta, n_iter = solution.point.theta, n_iter + solution.n_iter
+        inside = slack(design, link, solution.theta) > 0
+        return solution._replace(theta=solution.theta if inside else theta, n_iter=n_iter)
 
     def fit(self, penalty: Penalty, stopping: Stopping, warm: Array | None = None) -> Fit:
         """The penalised fit. ``warm`` are coefficients to start from, if they beat the null."""
@@ -220,16 +238,7 @@ class ElasticNet:
             theta = rough.theta
             curvature = rough.point.curvature if self.problem.pilot.lengths.all() else None
 
-        if link.unbounded:
-            solution = self.climb(design, penalty, theta, stopping, curvature)
-        else:
-            n_iter = 0
-            for stage in barrier_path(design, link):
-                solution = self.climb(stage, penalty, theta, stopping.after(n_iter))
-                theta, n_iter = solution.point.theta, n_iter + solution.n_iter
-            solution = solution._replace(n_iter=n_iter)
-            if not slack(design, link, solution.theta) > 0:
-                solution = solution._replace(theta=theta)
+        solution = self.solve(penalty, theta, stopping, curvature)
         point = likelihood(solution.theta, Need.GRADIENT)
         fit = Fit.at(design, solution._replace(point=point, n_iter=max(solution.n_iter, 1)), None)
         fit.on_boundary = not link.unbounded and slack(design, link, fit.theta) < 1e-8

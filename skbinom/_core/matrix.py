@@ -60,6 +60,12 @@ class Matrix(ABC):
         for rows in chunks(self.shape[0], b.shape[1]):
             yield rows, self.rows(rows).times(b)
 
+    def combine_rows(self, weights: sparse.csr_array) -> Array:
+        """``weights @ Z``."""
+        by_row = weights.tocsc()
+        parts = (by_row[:, rows] @ self.rows(rows).toarray() for rows in chunks(*self.shape, 2**22))
+        return reduce(np.add, parts)
+
     def row_lengths_squared(self, scale: Array) -> Array:
         """The squared length of each row of ``Z diag(scale)``."""
         parts = (self.rows(rows).toarray() for rows in chunks(*self.shape))

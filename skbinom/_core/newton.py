@@ -36,6 +36,8 @@ class Solution(NamedTuple):
     """The last evaluation, within the tolerance of ``theta``."""
     n_iter: int
     converged: bool
+    curvature: Any = None
+    """What the last step was taken with, which can serve a neighbouring problem."""
 
 
 def newton_step(point: Point, curvature: Array, reach: Array) -> Array:
@@ -97,7 +99,7 @@ def maximize(
         # Exact steps that no longer shrink are rounding error.
         tol = stopping.tol if point.information is None else final_tol
         if size <= tol or (fresh_steps > 1 and previous <= size < _TINY_STEP):
-            return Solution(point.theta + step, point, n_iter, True)
+            return Solution(point.theta + step, point, n_iter, True, curvature)
 
         need = _next_need(size, previous, fresh_steps, final_tol, thrift, last)
         higher = _line_search(objective, point, step, size, reach, need)

@@ -24,6 +24,12 @@ class Response:
     def __len__(self) -> int:
         return len(self.successes)
 
+    def take(self, rows: Array) -> "Response":
+        frequency = None if self.frequency is None else self.frequency[rows]
+        return Response(
+            self.successes[rows], self.failures[rows], frequency, self.classes, self.form
+        )
+
     @property
     def trials(self) -> Array:
         return self.successes + self.failures
@@ -41,13 +47,19 @@ class Response:
         mask = self.trials > 0
         return None if mask.all() else np.flatnonzero(mask)
 
+    @cached_property
+    def repeats(self) -> Array | float:
+        """How many times each row that has trials occurs."""
+        if self.frequency is None:
+            return 1.0
+        return self.frequency if self.occupied is None else self.frequency[self.occupied]
+
     @property
     def n_observations(self) -> float:
         """The rows that degrees of freedom and BIC count."""
-        rows = self.occupied
         if self.frequency is None:
-            return len(self if rows is None else rows)
-        return float((self.frequency if rows is None else self.frequency[rows]).sum())
+            return len(self if self.occupied is None else self.occupied)
+        return float(np.sum(self.repeats))
 
     def log_binomial_coefficients(self) -> float:
         """The constant that R's ``logLik`` adds to the kernel of the log-likelihood."""

@@ -88,6 +88,7 @@ def fitted_attributes(
         "_shrunk": shrunk,
         "_quasi": quasi,
         "_class_weights": training.class_weights,
+        "_resampled": False,
         "_grouped": training.is_grouped,
     }
 
@@ -149,6 +150,13 @@ class FrequentistClassifier(LinearClassifier):
     _quasi: bool
     _class_weights: tuple[float, float] | None
     _grouped: bool
+    _resampled: bool
+
+    def _mark_resampled(self) -> None:
+        """Withdraw what takes resampled rows for real observations."""
+        self.covariance_ = np.broadcast_to(np.nan, self.covariance_.shape)
+        self.std_errors_ = np.full_like(self.std_errors_, np.nan)
+        self.aic_, self.bic_, self._resampled = np.nan, np.nan, True
 
     def summary(self, *, level: float = 0.95, feature_names: Any = None) -> Summary:
         """The coefficient table, deviances, AIC and BIC: R's ``summary(fit)``.
@@ -183,7 +191,7 @@ class FrequentistClassifier(LinearClassifier):
         return f"{method}{correction}, {self.link_.name} link. Event: {event}"
 
     def _statistics(self) -> list[str]:
-        if self._class_weights:
+        if self._class_weights or self._resampled:
             return []
         lines = [
             f"Null deviance: {self.null_deviance_:.3f} on {self.df_null_:.10g} degrees of freedom",
@@ -232,6 +240,8 @@ class FrequentistClassifier(LinearClassifier):
                 "Class weights add no information, so any standard errors are sandwich estimates, "
                 "and deviances, AIC and BIC are withheld."
             )
+        if self._resampled:
+            notes.append("Resampled rows are not data: get standard errors from skbinom.bootstrap.")
         if not self.converged_:
             notes.append("The fit did not converge.")
         return notes

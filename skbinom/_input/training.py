@@ -7,6 +7,7 @@ import numpy as np
 
 from .._core.design import Design
 from .._core.response import Response
+from .._typing import Array
 from .features import Features, check_finite, offset_column, read_features
 from .parameters import check_number
 from .response import read_training_response
@@ -27,6 +28,16 @@ class Training:
     def is_grouped(self) -> bool:
         return self.response.form != "labels"
 
+    def take(self, rows: Array, class_weight: Any) -> "Training":
+        """The training data of some of the rows."""
+        features, response = (
+            self.features._replace(x=self.features.x[rows]),
+            self.response.take(rows),
+        )
+        if not all(response.totals):
+            raise ValueError("A training fold has only one class. Use fewer folds, or more events.")
+        return _assemble(features, response, self.design.basis.intercept, self.offset, class_weight)
+
     def labels(self, positions: Any) -> list[str]:
         """The names of parameters, where the intercept is at 0 and column ``j`` at ``j + 1``."""
         return [self.features.label(j - 1) if j else INTERCEPT for j in positions]
@@ -45,17 +56,25 @@ def read_training(
     class_weight: Any = None,
 ) -> Training:
     features = read_features(X)
-    response = weighted = read_training_response(y, sample_weight, features.x.shape[0])
+    response = read_training_response(y, sample_weight, features.x.shape[0])
     column = offset_column(offset, features, X)
+    training = _assemble(features, response, bool(fit_intercept), column, class_weight)
+    if not training.design.lengths.sum() < 1e145 or response.occupied is not None:
+        check_finite(features)
+    if column is not None:
+        _check_offset(training.design, features, column)
+    return training
+
+
+def _assemble(
+    features: Features, response: Response, intercept: bool, offset: int | None, class_weight: Any
+) -> Training:
+    weighted = response
     if weights := _class_weights(class_weight, response):
         failures, successes = weights[0] * response.failures, weights[1] * response.successes
         weighted = replace(response, successes=successes, failures=failures)
-    design = Design.of(features.x, weighted, bool(fit_intercept), column)
-    if not design.lengths.sum() < 1e145 or response.occupied is not None:
-        check_finite(features)
-    if column is not None:
-        _check_offset(design, features, column)
-    return Training(features, response, design, column, weights)
+    design = Design.of(features.x, weighted, intercept, offset)
+    return Training(features, response, design, offset, weights)
 
 
 def _check_offset(design: Design, features: Features, column: int) -> None:

@@ -75,3 +75,8 @@ def read_scored(
     rows = slice(None) if response.occupied is None else response.occupied
     single = response.form == "labels" and response.frequency is None
     return Scored(response.successes[rows], response.failures[rows], p[rows], single)
+
+
+def require_both_outcomes(scored: Scored) -> None:
+    if not (scored.successes.any() and scored.failures.any()):
+        raise ValueError("y has only one outcome. Pass data with both events and non-events.")

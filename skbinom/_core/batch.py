@@ -1,0 +1,137 @@
+"""The likelihood at many points at once, for profiles and samplers.
+
+With the products of all pairs of columns at hand, the information at every point is one matrix
+product, and the leverages one more.
+"""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from .._typing import Array
+from ..links import Link
+from .basis import Basis
+from .design import Block, Design, add, split
+from .jeffreys import log_weight_slope
+from .likelihood import expected_weights, score
+from .matrix import Dense, chunks
+from .threads import thread_map
+
+# The most numbers in a dense copy of the model matrix (2 GB), and in the kept column products.
+_MAX_CELLS, _MAX_KEPT_PRODUCTS = 250_000_000, 4_000_000
+
+
+def local_design(data: list[tuple[Design, Array]], theta: Array, axes: Array) -> Design:
+    """A dense design in the coordinates ``t`` of ``theta + axes @ t``.
+
+    Each design in ``data`` comes with the matrix that takes ``theta`` to its own coordinates.
+    """
+    cells = sum(design.n_rows for design, _ in data) * axes.shape[1]
+    if cells > _MAX_CELLS:
+        raise ValueError(
+            f"This needs a dense model matrix of {cells:,} cells, and the limit is {_MAX_CELLS:,}. "
+            "Use Wald inference, or collapse repeated rows with skbinom.aggregate."
+        )
+    parts = []
+    for design, mapping in data:
+
+        def localize(block: Block, mapping: Array = mapping) -> list:
+            z = np.asfortranarray(block.z.times(mapping @ axes))
+            return split(z, block.successes, block.failures, block.eta(mapping @ theta))
+
+        parts += design.sum(localize)
+    return Design(parts, Basis(False, np.arange(axes.shape[1])))
+
+
+class Points(NamedTuple):
+    """An objective at each row of a matrix of points."""
+
+    values: Array
+    gradients: Array
+    informations: Array
+
+
+class Batch:
+    """Evaluates the likelihood of a `local_design`, with or without Jeffreys' penalty."""
+
+    def __init__(self, design: Design, link: Link, width: int) -> None:
+        """``width`` is about how many points there will be, or column products if more."""
+        self.link, self.size = link, design.size
+        self.pieces = [
+            Block(Dense(part.x[rows]), part.successes[rows], part.failures[rows], offset[rows])
+            for part in design.parts
+            for offset in [np.asarray(part.offset)]
+            for rows in chunks(len(offset), width, 2**15)
+        ]
+        self._keeps_products = design.n_rows * self.size**2 // 2 <= _MAX_KEPT_PRODUCTS
+        self._products: dict[int, Array] = {}
+
+    @cached_property
+    def _pairs(self) -> tuple[Array, Array, Array]:
+        """The two columns of each pair, and the pair of each entry of a symmetric matrix."""
+        first, second = np.triu_indices(self.size)
+        pair = np.empty((self.size, self.size), dtype=np.intp)
+        pair[first, second] = pair[second, first] = np.arange(len(first))
+        return first, second, pair
+
+    def _column_products(self, k: int) -> Array:
+        if k in self._products:
+            return self._products[k]
+        columns, end = self.pieces[k].z.toarray().T, 0
+        products = np.empty((len(self._pairs[0]), columns.shape[1]))
+        for j, column in enumerate(columns):
+            start, end = end, end + self.size - j
+            np.multiply(columns[j:], column, out=products[start:end])
+        if self._keeps_products:
+            self._products[k] = products
+        return products
+
+    def etas(self, piece: Block, points: Array) -> Array:
+        """The linear predictor, with a row for each point."""
+        eta = points @ piece.z.toarray().T
+        eta += piece.offset
+        return eta
+
+    def values_and_gradients(self, points: Array) -> tuple[Array, Array]:
+        def terms(piece: Block) -> tuple[Array, Array]:
+            tails = self.link.tails(self.etas(piece, points))
+            values = tails.log_p @ piece.successes + tails.log_q @ piece.failures
+            return values, score(piece, tails) @ piece.z.toarray()
+
+        return add(thread_map(terms, self.pieces))
+
+    def __call__(self, points: Array, jeffreys: bool) -> Points:
+        first, second, pair = self._pairs
+
+        def likelihood_terms(k: int) -> tuple[Array, Array, Array, list[Array]]:
+            piece = self.pieces[k]
+            eta = self.etas(piece, points)
+            tails = self.link.tails(eta)
+            w = expected_weights(piece, tails)
+            return (
+                tails.log_p @ piece.successes + tails.log_q @ piece.failures,
+                score(piece, tails) @ piece.z.toarray(),
+                w @ self._column_products(k).T,
+                [w * log_weight_slope(self.link, eta, tails)] if jeffreys else [],
+            )
+
+        indices = range(len(self.pieces))
+        values, gradients, packed, weight_slopes = add(thread_map(likelihood_terms, indices))
+        informations = packed[:, pair]
+        if not jeffreys:
+            return Points(values, gradients, informations)
+
+        signs, log_dets = np.linalg.slogdet(informations)
+        singular = ~((signs > 0) & np.isfinite(log_dets))
+        informations[singular] = np.eye(self.size)
+        # An off-diagonal pair stands for two entries.
+        inverses = np.linalg.inv(informations)[:, first, second] * (2 - (first == second))
+
+        def penalty_gradient(k: int) -> Array:
+            variances = inverses @ self._column_products(k)
+            variances *= weight_slopes[k]
+            return variances @ self.pieces[k].z.toarray()
+
+        gradients += add(thread_map(penalty_gradient, indices)) / 2
+        return Points(np.where(singular, -np.inf, values + log_dets / 2), gradients, informations)

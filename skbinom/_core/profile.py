@@ -1,0 +1,133 @@
+"""Profile-likelihood bounds and likelihood-ratio statistics for single contrasts.
+
+All are solved together by the step of Venzon and Moolgavkar (1988): go to the point of the
+local quadratic that is highest for its value of the contrast and has the required height.
+What that does not settle in a few steps is traced outwards from the estimate.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import optimize
+
+from .._typing import Array
+from .batch import Batch
+from .peak import Peak
+
+
+class Profile(NamedTuple):
+    low: Array
+    high: Array
+    statistic: Array
+    """Twice the fall in the objective when the contrast is held at its null value."""
+
+
+def profile(peak: Peak, contrasts: Array, nulls: Array, fall: float) -> Profile:
+    """For each contrast: where the profile is ``fall`` below the top, and its test."""
+    at_top, slopes = peak.localize(contrasts)
+    errors = np.linalg.norm(slopes, axis=1)
+    count, units = len(errors), slopes / errors[:, None]
+    # Three problems for each contrast: the two bounds, and the null at a known distance.
+    distances = np.concatenate([np.full(2 * count, np.nan), (nulls - at_top) / errors])
+    directions = np.concatenate([-units, units, units])
+    answers = np.full(3 * count, np.nan)
+    if not peak.rugged:
+        size = peak.design.size
+        group = max(min(4_000_000 // size**2, 20_000_000 // peak.design.n_rows), 1)
+        batch = Batch(peak.design, peak.link, min(group, 3 * count))
+        for start in range(0, 3 * count, group):
+            some = slice(start, start + group)
+            answers[some] = _solve_together(peak, batch, directions[some], distances[some], fall)
+
+    for k in np.flatnonzero(np.isnan(answers)):
+        if k < 2 * count:
+            answers[k] = _trace_bound(peak, directions[k], fall)
+        else:
+            answers[k] = peak.constrained(contrasts[[k % count]], nulls[k % count]).value
+    down, up, heights = answers.reshape(3, count)
+    statistic = np.maximum(2 * (peak.top.value - heights), 0.0)
+    return Profile(at_top - down * errors, at_top + up * errors, statistic)
+
+
+def _solve_together(
+    peak: Peak, batch: Batch, directions: Array, distances: Array, fall: float
+) -> Array:
+    """The distance of each bound, or the height at each given distance; NaN if not settled."""
+    top = peak.top
+    is_bound, answers = np.isnan(distances), np.full(len(directions), np.nan)
+    # The curvature is taken to differ from the information as it does at the top.
+    excess = top.curvature - np.eye(len(top.theta))
+    if np.linalg.eigvalsh(top.curvature)[0] <= 0:
+        return answers
+    points = np.linalg.solve(top.curvature, directions.T).T
+    variances = np.einsum("kj,kj->k", points, directions)
+    points *= np.where(is_bound, np.sqrt(2 * fall / variances), distances / variances)[:, None]
+
+    todo, previous = np.arange(len(points)), np.full(len(points), np.inf)
+    for _ in range(14):
+        t, c = points[todo], directions[todo]
+        values, gradients, informations = batch(t, peak.jeffreys)
+        curvatures = np.nan_to_num(informations) + excess
+        try:
+            solved = np.linalg.solve(curvatures, np.stack([gradients, c], axis=2))
+        except np.linalg.LinAlgError:
+            break
+        to_top, outwards = solved[..., 0], solved[..., 1]
+        rise, variance = (
+            np.einsum("kj,kj->k", gradients, to_top),
+            np.einsum("kj,kj->k", c, outwards),
+        )
+        summit, reach = values + rise / 2, np.einsum("kj,kj->k", c, t + to_top)
+        multiple = np.where(
+            is_bound[todo],
+            np.sqrt(2 * (summit - top.value + fall) / variance),
+            (distances[todo] - reach) / variance,
+        )
+        steps = to_top + multiple[:, None] * outwards
+        sizes = np.linalg.norm(steps, axis=1)
+        # The answer's error is the step squared, times the error of the curvature, which shows
+        # in the rate at which steps shrink.
+        rates = np.where(previous < np.inf, np.clip(sizes / previous, 0.01, 1.0), 1.0)
+        found = np.where(
+            is_bound[todo], reach + multiple * variance, summit - multiple**2 * variance / 2
+        )
+        scale = np.where(is_bound[todo], 1.0, np.minimum(np.abs(distances[todo]), 30) ** 2)
+        done = sizes**2 * rates < 1e-9 * np.maximum(scale, 1e-6)
+        answers[todo[done]] = np.where(is_bound[todo] & (found <= 0), np.nan, found)[done]
+        points[todo] += steps
+        going = ~done & (sizes < previous) & (variance > 0)
+        todo, previous = todo[going], sizes[going]
+        if not todo.size:
+            break
+    return answers
+
+
+class Trace:
+    """The profile along a unit direction, followed outwards so that it stays on one branch."""
+
+    def __init__(self, peak: Peak, direction: Array) -> None:
+        self.peak, self.direction = peak, direction
+        self.free = np.linalg.qr(direction[:, None], mode="complete")[0][:, 1:]
+        self.path = {0.0: np.zeros(len(direction))}
+
+    def fall(self, distance: float) -> float:
+        """How far the profile is below the top at a distance."""
+        inner = max(known for known in self.path if known <= distance)
+        # Paths bend little, so the ray through the last point is a good guess.
+        ray = self.path[inner] / inner if inner else self.direction
+        point = self.peak.climb(ray * distance, self.free)
+        if point.value == -np.inf:
+            return np.inf
+        self.path[distance] = point.theta
+        return self.peak.top.value - point.value
+
+    def crossing(self, fall: float, near: float = 0.0) -> float:
+        """The first distance beyond ``near`` at which the profile is ``fall`` below the top."""
+        while self.fall(far := 1.4 * near + 0.7) < fall:
+            if (near := far) > 1e12:
+                return np.inf
+        return optimize.brentq(lambda d: min(self.fall(d), 1e6) - fall, near, far, xtol=1e-11)
+
+
+def _trace_bound(peak: Peak, direction: Array, fall: float) -> float:
+    return Trace(peak, direction).crossing(fall)

@@ -1,0 +1,77 @@
+"""Handing any form of response to any classifier."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
+
+from .._core.response import Response
+from .._grouping import trial_rows
+from .._input.response import counts
+from .._input.tables import take_rows
+from .._typing import Array
+from .base import BinomialClassifier
+
+
+def unwrap(model: Any) -> tuple[list[Any], Any]:
+    """The steps before the final estimator, samplers among them, and that estimator."""
+    steps: list[Any] = []
+    while True:
+        if isinstance(model, Pipeline):
+            steps += [step for _, step in model.steps[:-1] if step not in (None, "passthrough")]
+            model = model.steps[-1][1]
+        elif hasattr(model, "best_estimator_"):
+            model = model.best_estimator_
+        elif type(model).__name__ in ("FixedThresholdClassifier", "TunedThresholdClassifierCV"):
+            model = getattr(model, "estimator_", model.estimator)
+        else:
+            return steps, model
+
+
+def has_sampler(steps: list[Any]) -> bool:
+    return any(hasattr(step, "fit_resample") for step in steps)
+
+
+def takes_counts(model: Any) -> bool:
+    """Whether the model is one of skbinom's, or a pipeline without samplers that ends in one."""
+    if isinstance(model, Pipeline):
+        steps, final = unwrap(model)
+        return takes_counts(final) and not has_sampler(steps)
+    return isinstance(model, BinomialClassifier)
+
+
+def fit_model(model: Any, X: Any, response: Response) -> Any:
+    """Fit in the cheapest form that the model takes. No weights are left to metadata routing."""
+    successes, failures, frequency = response.successes, response.failures, response.frequency
+    if response.form == "labels":
+        labels = response.classes[(successes > 0).astype(np.intp)]
+        if frequency is None:
+            return model.fit(X, labels)
+        if isinstance(model, BinomialClassifier):
+            return model.fit(X, labels, sample_weight=frequency)
+    if takes_counts(model) or (response.form == "counts" and takes_counts(_searched(model))):
+        return model.fit(X, counts(successes, failures=failures))
+    if has_fit_parameter(model, "sample_weight"):
+        weights = np.column_stack([failures, successes])
+        rows, is_event = np.nonzero(weights)
+        return model.fit(
+            take_rows(X, rows), response.classes[is_event], sample_weight=weights[rows, is_event]
+        )
+    rows, is_event = trial_rows(response, X)
+    return model.fit(take_rows(X, rows), response.classes[is_event])
+
+
+def _searched(model: Any) -> Any:
+    """The estimator of a search that scores with skbinom's scorers, which take counts."""
+    scoring = getattr(model, "scoring", None)
+    scorers = scoring.values() if isinstance(scoring, dict) else [scoring]
+    ours = all(type(scorer).__module__.startswith("skbinom.") for scorer in scorers)
+    return getattr(model, "estimator", None) if ours else None
+
+
+def event_proba(model: Any, X: Any) -> Array:
+    proba = np.asarray(model.predict_proba(X), dtype=float)
+    if proba.shape[1] != 2:
+        raise ValueError("A fit saw only one outcome. Use fewer folds, or collect more events.")
+    return proba[:, 1]

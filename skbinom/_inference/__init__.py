@@ -1,0 +1,1 @@
+"""The questions that `analyze` answers, a file each."""
