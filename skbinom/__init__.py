@@ -2,14 +2,16 @@
 
 from importlib.metadata import version
 
-from . import datasets, links, metrics, model_selection
+from . import datasets, links, metrics, model_selection, priors
 from ._bootstrap import BootstrapResult, bootstrap
+from ._estimators.bayesian import BayesianBinomialClassifier
 from ._estimators.cv import BinomialGLMClassifierCV
 from ._estimators.firth import FirthLogisticRegression
 from ._estimators.glm import BinomialGLMClassifier
 from ._estimators.resampled import ResampledClassifier
 from ._grouping import aggregate, expand
 from ._inference.analysis import Analysis
+from ._inference.bayesian import BayesianAnalysis
 from ._inference.entry import analyze, compare
 from ._input.response import counts
 from ._separation import SeparationResult, detect_separation
@@ -21,6 +23,8 @@ __version__ = version("skbinom")
 
 __all__ = [
     "Analysis",
+    "BayesianAnalysis",
+    "BayesianBinomialClassifier",
     "BinomialGLMClassifier",
     "BinomialGLMClassifierCV",
     "BootstrapResult",
@@ -42,4 +46,5 @@ __all__ = [
     "links",
     "metrics",
     "model_selection",
+    "priors",
 ]

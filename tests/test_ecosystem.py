@@ -18,6 +18,7 @@ from sklearn.utils.estimator_checks import (
 )
 
 from skbinom import (
+    BayesianBinomialClassifier,
     BinomialGLMClassifier,
     BinomialGLMClassifierCV,
     FirthLogisticRegression,
@@ -34,6 +35,7 @@ CHECKED = [
     *(estimator(link) for estimator in ESTIMATORS for link in UNBOUNDED),
     BinomialGLMClassifier(alpha=0.01, l1_ratio=0.5),
     BinomialGLMClassifierCV(),
+    BayesianBinomialClassifier(),
     ResampledClassifier(),
     ResampledClassifier(BinomialGLMClassifier(), RandomOverSampler(random_state=0)),
     ResampledClassifier(FirthLogisticRegression(), RandomUnderSampler(random_state=0)),

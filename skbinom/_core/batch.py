@@ -14,7 +14,7 @@ from ..links import Link
 from .basis import Basis
 from .design import Block, Design, add, split
 from .jeffreys import log_weight_slope
-from .likelihood import expected_weights, score
+from .likelihood import expected_weights, loglik, score
 from .matrix import Dense, chunks
 from .threads import thread_map
 
@@ -93,13 +93,21 @@ class Batch:
         eta += piece.offset
         return eta
 
-    def values_and_gradients(self, points: Array) -> tuple[Array, Array]:
-        def terms(piece: Block) -> tuple[Array, Array]:
-            tails = self.link.tails(self.etas(piece, points))
-            values = tails.log_p @ piece.successes + tails.log_q @ piece.failures
-            return values, score(piece, tails) @ piece.z.toarray()
+    def values(self, points: Array) -> Array:
+        """The log-likelihood at each point."""
+        return add(
+            thread_map(
+                lambda piece: loglik(piece, self.link.tails(self.etas(piece, points))), self.pieces
+            )
+        )
 
-        return add(thread_map(terms, self.pieces))
+    def gradients(self, points: Array) -> Array:
+        """The log-likelihood's gradient at each point."""
+
+        def gradient(piece: Block) -> Array:
+            return score(piece, self.link.tails(self.etas(piece, points))) @ piece.z.toarray()
+
+        return add(thread_map(gradient, self.pieces))
 
     def __call__(self, points: Array, jeffreys: bool) -> Points:
         first, second, pair = self._pairs
@@ -110,7 +118,7 @@ class Batch:
             tails = self.link.tails(eta)
             w = expected_weights(piece, tails)
             return (
-                tails.log_p @ piece.successes + tails.log_q @ piece.failures,
+                loglik(piece, tails),
                 score(piece, tails) @ piece.z.toarray(),
                 w @ self._column_products(k).T,
                 [w * log_weight_slope(self.link, eta, tails)] if jeffreys else [],

@@ -1,6 +1,7 @@
 """The binomial log-likelihood, without its constant, and its derivatives."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -8,6 +9,11 @@ from .._typing import Array
 from ..links import Link, Tails
 from .design import Block, Design
 from .objective import Need, Point
+
+
+def loglik(block: Block, tails: Tails) -> Any:
+    """The sum over the rows."""
+    return np.dot(tails.log_p, block.successes) + np.dot(tails.log_q, block.failures)
 
 
 def score(block: Block, tails: Tails) -> Array:
@@ -41,7 +47,7 @@ class Likelihood:
         def terms(block: Block) -> tuple[float, Array, Array | None]:
             eta = block.eta(theta)
             tails = link.tails(eta)
-            value = np.dot(block.successes, tails.log_p) + np.dot(block.failures, tails.log_q)
+            value = loglik(block, tails)
             gradient = block.z.project(score(block, tails))
             if need is Need.GRADIENT:
                 return value, gradient, None

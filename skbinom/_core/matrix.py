@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
@@ -54,6 +55,10 @@ class Matrix(ABC):
     @abstractmethod
     def toarray(self) -> Array:
         """``Z`` itself."""
+
+    def is_finite(self) -> bool:
+        """Whether every entry is finite; also False if they are so large that sums overflow."""
+        return math.isfinite(self.times(np.ones(self.shape[1])).sum())
 
     def products(self, b: Array) -> Iterator[tuple[slice, Array]]:
         """``Z b`` a few rows at a time, for a matrix ``b`` too wide to do at once."""

@@ -68,4 +68,9 @@ class Response:
         mixed = (self.successes > 0) & (self.failures > 0)
         repeats = 1.0 if self.frequency is None else self.frequency[mixed]
         s, f = self.successes[mixed] / repeats, self.failures[mixed] / repeats
-        return -float(np.sum(repeats * (np.log1p(s + f) + special.betaln(s + 1, f + 1))))
+        return float(np.sum(repeats * log_binomial(s, f)))
+
+
+def log_binomial(successes: Array, failures: Array) -> Array:
+    """The log of the number of orders in which the outcomes can come."""
+    return -np.log1p(successes + failures) - special.betaln(successes + 1, failures + 1)

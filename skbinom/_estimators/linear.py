@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._core.design import row_blocks
-from .._core.matrix import as_matrix
+from .._core.matrix import Matrix, as_matrix, chunks
 from .._core.threads import numerics, thread_map
 from .._input.features import Features, check_finite, read_features
 from .._input.parameters import check_count, check_flag, check_number
@@ -72,28 +72,31 @@ class LinearClassifier(BinomialClassifier):
             validate_data(self, X if named else features.x, reset=False, skip_check_array=True)
         return features
 
-    def _map_rows(
-        self, X: Any, function: Callable[[Array], Any], width: int, slopes: Array | None = None
+    def _map_blocks(
+        self, X: Any, function: Callable[[Matrix], Any], width: int, row_cost: int = 1
     ) -> Array:
-        """``function(eta)`` for every row, as ``width`` columns."""
+        """The ``width`` columns that a function gives for the rows, taken a block at a time."""
         features = self._read_new(X)
-        x, beta = features.x, self._predictor if slopes is None else slopes
-        result = np.empty((x.shape[0], width))
+        x, result = features.x, np.empty((features.x.shape[0], width))
+        blocks = row_blocks(x) if row_cost == 1 else chunks(len(result), row_cost)
 
         def fill(rows: slice) -> bool:
             z = as_matrix(x if len(blocks) == 1 else x[rows])
-            eta = z.times(beta[1:]) + beta[0]
-            for j, column in enumerate(function(eta)):
+            for j, column in enumerate(function(z)):
                 result[rows, j] = column
-            # BLAS may skip a column whose coefficient is zero, and any NaN in it.
-            return bool(np.isfinite(eta.sum() if beta[1:].all() else z.squares().sum()))
+            return z.is_finite()
 
-        blocks = row_blocks(x)
-        with numerics() if x.shape[0] > 1000 else np.errstate(all="ignore"):
+        with numerics() if len(result) * row_cost > 1000 else np.errstate(all="ignore"):
             finite = all(list(thread_map(fill, blocks)))
         if not finite:
             check_finite(features)
         return result
+
+    def _map_rows(self, X: Any, function: Callable[[Array], Any], width: int) -> Array:
+        """The same for a function of the linear predictor."""
+        return self._map_blocks(
+            X, lambda z: function(z.times(self._predictor[1:]) + self._predictor[0]), width
+        )
 
     def _margin(self, eta: Array) -> Array:
         margin = eta - self._median_eta

@@ -53,7 +53,22 @@ def read_again(route: Route, y: Any, sample_weight: Any, weights: Any = None) ->
     )
     if training.response.classes.tolist() != estimator.classes_.tolist():
         raise not_the_training_data(f"its labels were {estimator.classes_.tolist()}")
+    if not np.isclose(
+        training.response.n_observations - estimator._has_intercept,
+        vars(estimator)["df_null_"],
+        rtol=1e-12,
+    ):
+        raise not_the_training_data("the number of rows or their weights differ")
     return training
+
+
+def check_likelihood(estimator: Any, training: Training, beta: Array, kernel: float) -> None:
+    """The estimator keeps no rows, so its log-likelihood is what identifies them."""
+    loglik = kernel + training.response.log_binomial_coefficients()
+    # Coefficients of uncentred columns were rounded, and only some fits are at a level point.
+    rounding = 1e-15 * np.abs(beta) @ training.design.lengths
+    if not abs(loglik - estimator.loglik_) <= 1e-9 * (1 + abs(kernel)) + rounding:
+        raise not_the_training_data("the likelihood differs")
 
 
 @dataclass
@@ -71,8 +86,6 @@ class Bound:
         self.positions = self.training.design.basis.positions
         """Of the parameters, aliased ones included, among the intercept and all columns."""
         self.beta = np.r_[estimator.intercept_, estimator.coef_[0]]
-        if self.training.response.n_observations - estimator._has_intercept != estimator.df_null_:
-            raise not_the_training_data("the number of rows or their weights differ")
         if (np.r_[False, estimator.aliased_][self.positions] == self.aliasing.kept).any():
             raise not_the_training_data("other columns are aliased")
         if not self.design.size:
@@ -80,11 +93,7 @@ class Bound:
 
         self.theta = self.design.basis.to_theta(self.beta[self.positions[self.aliasing.kept]])
         self.point = Likelihood(self.design, self.link)(self.theta, Need.INFORMATION)
-        loglik = self.point.value + self.training.response.log_binomial_coefficients()
-        # Coefficients of uncentred columns were rounded, and a Firth fit is not at a level point.
-        rounding = 1e-15 * np.abs(self.beta[self.positions]) @ self.training.design.lengths
-        if not abs(loglik - estimator.loglik_) <= 1e-9 * (1 + abs(self.point.value)) + rounding:
-            raise not_the_training_data("the likelihood differs")
+        check_likelihood(estimator, self.training, self.beta[self.positions], self.point.value)
         self._condition()
 
     def _condition(self) -> None:

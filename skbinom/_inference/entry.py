@@ -6,10 +6,12 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from .._core.threads import numerics
+from .._estimators.bayesian import BayesianBinomialClassifier
 from .._estimators.delegation import has_sampler, unwrap
 from .._estimators.frequentist import FrequentistClassifier
 from .._estimators.linear import LinearClassifier
 from .analysis import Analysis
+from .bayesian import BayesianAnalysis, rank_fits
 from .bound import Bound, read_again
 from .comparison import check_same_data, compare_fits
 from .pipeline import Route
@@ -34,7 +36,7 @@ def analyze(model: Any, X: Any, y: Any, *, sample_weight: Any = None, terms: Any
 
     Returns
     -------
-    Analysis
+    Analysis or BayesianAnalysis
 
     Examples
     --------
@@ -54,6 +56,8 @@ def analyze(model: Any, X: Any, y: Any, *, sample_weight: Any = None, terms: Any
     variables = Variables(route, training.features, training.response.trials, terms)
     if terms is not None:
         _ = variables.terms
+    if isinstance(estimator, BayesianBinomialClassifier):
+        return BayesianAnalysis(variables, training)
     return Analysis(Bound(route, training, variables))
 
 
@@ -91,6 +95,8 @@ def compare(*analyses: Any, test: str | None = None, names: Any = None) -> pd.Da
     Where a model and the one before it are nested, its row has their test. That is made inside
     the larger model, so a Firth fit's penalty is the same on both sides.
 
+    Bayesian fits are sorted by LOO, best first, with each one's ``elpd_diff`` from the best.
+
     Parameters
     ----------
     *analyses
@@ -100,10 +106,17 @@ def compare(*analyses: Any, test: str | None = None, names: Any = None) -> pd.Da
     names : sequence of str, optional
         The row labels.
     """
-    if len(analyses) < 2 or not all(isinstance(analysis, Analysis) for analysis in analyses):
-        raise TypeError("compare takes two or more analyses. Pass analyze(model, X, y) for each.")
+    if len(analyses) < 2 or {type(a) for a in analyses} not in ({Analysis}, {BayesianAnalysis}):
+        raise TypeError(
+            "compare takes two or more analyses, all Bayesian or none. Pass analyze(model, X, y) "
+            "for each."
+        )
     names = list(range(len(analyses)) if names is None else names)
     if len(names) != len(analyses):
         raise ValueError(f"names has {len(names)} entries. Give one for each of the analyses.")
     check_same_data([a._training for a in analyses], [a._variables.route for a in analyses])
+    if isinstance(analyses[0], BayesianAnalysis):
+        if test is not None:
+            raise ValueError("Bayesian fits are ranked, not tested. Leave out test=.")
+        return rank_fits(analyses, names)
     return compare_fits([analysis._bound for analysis in analyses], test, names)

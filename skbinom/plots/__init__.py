@@ -8,6 +8,7 @@ and ``figure_``.
 from ._calibration import CalibrationDisplay
 from ._odds_ratios import OddsRatioDisplay
 from ._path import PathDisplay
+from ._posterior import DensityDisplay, PairsDisplay
 from ._probability import ProbabilityDisplay
 from ._profile import ProfileDisplay
 from ._residuals import ResidualDisplay
@@ -15,7 +16,9 @@ from ._roc import RocDisplay
 
 __all__ = [
     "CalibrationDisplay",
+    "DensityDisplay",
     "OddsRatioDisplay",
+    "PairsDisplay",
     "PathDisplay",
     "ProbabilityDisplay",
     "ProfileDisplay",

@@ -1,0 +1,196 @@
+"""Priors for `BayesianBinomialClassifier`. They apply to coefficients in the input's units."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from ._typing import Array
+
+__all__ = ["Cauchy", "LogDensity", "Normal", "Prior", "StudentT"]
+
+
+class Prior(ABC):
+    """Base class of priors. Define ``log_density``; its derivatives have numerical defaults.
+
+    Every method takes a matrix with a row for each draw and a column for each coefficient.
+
+    Examples
+    --------
+    >>> class Logistic(Prior):
+    ...     def log_density(self, beta):
+    ...         return -(np.logaddexp(0, beta) + np.logaddexp(0, -beta)).sum(axis=1)
+    >>> Logistic().gradient(np.array([[0.0, 1.0]]), np.ones(2)).round(3)
+    array([[ 0.   , -0.462]])
+    """
+
+    @abstractmethod
+    def log_density(self, beta: Array) -> Array:
+        """The joint log-density of each row."""
+
+    def gradient(self, beta: Array, scale: Array) -> Array:
+        """Of the log-density. ``scale`` is a typical size of each coefficient."""
+        steps = np.diag(1e-5 * scale)
+        above, below = (
+            self.log_density((beta[:, None] + side * steps).reshape(-1, len(scale)))
+            for side in (1, -1)
+        )
+        slopes = (above - below).reshape(beta.shape) / (2 * steps.diagonal())
+        return np.where(np.isfinite(slopes), slopes, 0.0)
+
+    def curvature(self, beta: Array, scale: Array) -> Array:
+        """Minus the Hessian of the log-density at the one row of ``beta``.
+
+        The steps are wide, so that a corner counts as the bend it is on the posterior's scale.
+        """
+        steps = np.diag(1e-2 * scale)
+        change = self.gradient(beta - steps, scale) - self.gradient(beta + steps, scale)
+        change /= 2 * steps.diagonal()[:, None]
+        return (change + change.T) / 2
+
+    def check(self, size: int) -> None:  # noqa: B027
+        """Raise an error unless this can be the prior of ``size`` coefficients."""
+
+
+@dataclass(frozen=True, eq=False)
+class StudentT(Prior):
+    """Independent t distributions. Each argument is one number, or one for each coefficient.
+
+    Examples
+    --------
+    >>> StudentT(7, scale=[2.5, 0.1])
+    StudentT(df=7, loc=0.0, scale=[2.5, 0.1])
+    """
+
+    df: Any
+    loc: Any = 0.0
+    scale: Any = 1.0
+
+    def _arrays(self) -> list[Array]:
+        return [np.asarray(value, dtype=float) for value in (self.df, self.loc, self.scale)]
+
+    def log_density(self, beta: Array) -> Array:
+        df, loc, scale = self._arrays()
+        constant = -special.betaln(df / 2, 0.5) - np.log(df) / 2 - np.log(scale)
+        return (constant - (df + 1) / 2 * np.log1p(((beta - loc) / scale) ** 2 / df)).sum(axis=1)
+
+    def gradient(self, beta: Array, scale: Array) -> Array:
+        df, loc, spread = self._arrays()
+        return -(df + 1) * (beta - loc) / (df * spread**2 + (beta - loc) ** 2)
+
+    def curvature(self, beta: Array, scale: Array) -> Array:
+        df, loc, spread = self._arrays()
+        width, square = df * spread**2, (beta[0] - loc) ** 2
+        return np.diag((df + 1) * (width - square) / (width + square) ** 2)
+
+    def check(self, size: int) -> None:
+        _check_parameters(self, size, df=self.df, loc=self.loc, scale=self.scale)
+
+
+class Cauchy(StudentT):
+    """Independent Cauchy distributions. Under separation the posterior may then have no mean."""
+
+    def __init__(self, loc: Any = 0.0, scale: Any = 1.0) -> None:
+        super().__init__(1, loc, scale)
+
+    def __repr__(self) -> str:
+        return f"Cauchy(loc={self.loc!r}, scale={self.scale!r})"
+
+
+@dataclass(frozen=True, eq=False)
+class Normal(Prior):
+    """Independent normal distributions. Each argument is one number, or one for each coefficient."""
+
+    loc: Any = 0.0
+    scale: Any = 1.0
+
+    def log_density(self, beta: Array) -> Array:
+        z = (beta - self.loc) / self.scale
+        return -(z * z / 2 + np.log(self.scale) + np.log(2 * np.pi) / 2).sum(axis=1)
+
+    def gradient(self, beta: Array, scale: Array) -> Array:
+        return (self.loc - beta) / np.square(self.scale)
+
+    def curvature(self, beta: Array, scale: Array) -> Array:
+        return np.diag(np.ones(beta.shape[1]) / np.square(self.scale))
+
+    def check(self, size: int) -> None:
+        _check_parameters(self, size, loc=self.loc, scale=self.scale)
+
+
+@dataclass(frozen=True)
+class LogDensity(Prior):
+    """A prior from a function of the vector of coefficients.
+
+    The function returns their joint log-density, or each one's; the constant may be left out.
+    With ``elementwise=True`` it is given many vectors at once, as rows, which is much quicker.
+
+    Examples
+    --------
+    >>> LogDensity(lambda beta: -np.abs(beta)).log_density(np.array([[1.0, -2.0]]))
+    array([-3.])
+    """
+
+    function: Callable[[Array], Any]
+    elementwise: bool = False
+
+    def log_density(self, beta: Array) -> Array:
+        if self.elementwise:
+            return np.sum(self.function(beta), axis=1)
+        return np.array([np.sum(self.function(row)) for row in beta])
+
+
+@dataclass(frozen=True)
+class _Product(Prior):
+    """Independent priors, each on some of the coefficients."""
+
+    factors: list[tuple[Prior, slice]]
+
+    def log_density(self, beta: Array) -> Array:
+        return np.sum([prior.log_density(beta[:, at]) for prior, at in self.factors], axis=0)
+
+    def gradient(self, beta: Array, scale: Array) -> Array:
+        return np.hstack([prior.gradient(beta[:, at], scale[at]) for prior, at in self.factors])
+
+    def curvature(self, beta: Array, scale: Array) -> Array:
+        matrix = np.zeros((len(scale), len(scale)))
+        for prior, at in self.factors:
+            matrix[at, at] = prior.curvature(beta[:, at], scale[at])
+        return matrix
+
+
+def _check_parameters(prior: Prior, size: int, **parameters: Any) -> None:
+    for name, value in parameters.items():
+        array = np.asarray(value, dtype=float)
+        if array.shape not in ((), (1,), (size,)):
+            raise ValueError(
+                f"{name} in {prior!r} has {array.size} entries for {size} coefficient(s). Give one "
+                "number, or one for each column that is not the offset."
+            )
+        if not (np.isfinite(array).all() and (name == "loc" or (array > 0).all())):
+            kind = "finite" if name == "loc" else "finite and positive"
+            raise ValueError(f"{name} in {prior!r} is out of range. Make it {kind}.")
+
+
+def _as_prior(prior: Any, size: int) -> Prior:
+    """A prior of ``size`` coefficients from any of the forms that the estimator takes."""
+    if isinstance(prior, list | tuple):
+        if len(prior) != size:
+            raise ValueError(f"There are {len(prior)} priors. Give one for each of {size} columns.")
+        return _Product([(_as_prior(each, 1), slice(j, j + 1)) for j, each in enumerate(prior)])
+    if hasattr(prior, "logpdf") and hasattr(prior, "dist"):
+        return LogDensity(prior.logpdf, elementwise=True)
+    if callable(prior) and not isinstance(prior, type):
+        return LogDensity(prior)
+    if not isinstance(prior, Prior):
+        raise TypeError(
+            f"{prior!r} is not a prior. Use one from skbinom.priors, such as Normal(0, 1), a "
+            "frozen SciPy distribution, or a function that gives the log-density."
+        )
+    prior.check(size)
+    return prior
