@@ -9,15 +9,24 @@ from importlib.metadata import version
 import pandas as pd
 from threadpoolctl import threadpool_info
 
-from . import fits, inference, selection
+from . import bayes, cluster, features, fits, inference, interfaces, selection
 from .race import run
 
 GROUPS = {
     "fits": fits.races,
+    "awkward": fits.awkward_races,
+    "links": fits.link_races,
+    "penalized": fits.penalized_races,
     "firth": fits.firth_races,
+    "storage": interfaces.storage_races,
+    "predict": interfaces.prediction_races,
+    "search": interfaces.search_races,
     "inference": inference.races,
     "paths": selection.path_races,
     "scorers": selection.scorer_races,
+    "features": features.races,
+    "bayes": bayes.races,
+    "dask": cluster.races,
 }
 
 

@@ -76,14 +76,64 @@ def firth(name, X, y, target, memory=False):
 
 
 def races(quick):
-    sizes = [(891, 8, 2), (10_000, 20, 2), (100_000, 50, 3), (20_000, 300, 3)]
-    sizes = sizes[:3] if quick else [*sizes, (1_000_000, 20, 5), (1_000_000, 50, 5)]
-    for n, p, target in sizes:
+    yield plain("Titanic, 891 x 8", *problems.titanic(), 2)
+    if not quick:
+        yield plain("contraception, 1,934 x 4", *problems.fixture("contraception"), 2)
+        yield plain("credit default, 10,000 x 3", *problems.fixture("default"), 2)
+    sizes = [(10_000, 20, 2), (100_000, 50, 3), (20_000, 300, 3), (10**6, 20, 5), (10**6, 50, 5)]
+    for n, p, target in sizes[: 2 if quick else None]:
         for kind in (problems.correlated, problems.independent)[: 1 if quick else 2]:
-            yield plain(f"{n:,} x {p}, {kind.__name__}", *kind(n, p), target, n == 1_000_000)
+            yield plain(f"{n:,} x {p}, {kind.__name__}", *kind(n, p), target, n == 10**6)
+
+
+def awkward_races(quick):
+    kinds = [
+        problems.unscaled,
+        problems.rare_events,
+        problems.sorted_by_outcome,
+        problems.rare_level,
+    ]
+    n, p, target = (20_000, 20, 2) if quick else (100_000, 50, 3)
+    for kind in kinds[: 2 if quick else None]:
+        yield plain(f"{n:,} x {p}, {kind.__name__.replace('_', ' ')}", *kind(n, p), target)
+    if not quick:
+        X, y = problems.one_hot(100_000, 5, 10)
+        yield plain("100,000 x 50, dense one-hot", X.toarray(), y, 3)
+
+
+def link_races(quick):
+    X, y = problems.correlated(*((10_000, 20) if quick else (100_000, 50)))
+    ones = sm.add_constant(X)
+    for link, theirs in (
+        ("probit", sm.families.links.Probit()),
+        ("cloglog", sm.families.links.CLogLog()),
+    ):
+        family = sm.families.Binomial(theirs)
+        peers = {"statsmodels GLM": lambda family=family: sm.GLM(y, ones, family).fit().params}
+        if link == "probit":
+            peers["statsmodels Probit"] = lambda: (
+                sm.Probit(y, ones, check_rank=False).fit(disp=0).params
+            )
+        else:
+            peers["glum"] = fitting(glum_regressor(link="cloglog"), X, y)
+        name = f"Fit, {link}, {X.shape[0]:,} x {X.shape[1]}"
+        yield Race(name, fitting(BinomialGLMClassifier(link), X, y), peers, 3)
 
 
 def firth_races(quick):
     sizes = [(1000, 10, 2), (10_000, 20, 2), (100_000, 50, 4), (1_000_000, 50, 4)]
     for n, p, target in sizes[: 2 if quick else None]:
         yield firth(f"{n:,} x {p}", *problems.correlated(n, p), target, n == 1_000_000)
+
+
+def penalized_races(quick):
+    X, y = problems.correlated(*((10_000, 20) if quick else (100_000, 50)))
+    for name, ratio in (("ridge", 0), ("lasso", 1)):
+        options = {"C": 1 / (0.002 * len(y)), "l1_ratio": ratio, "tol": TOL, "max_iter": 1000}
+        peers = {"glum": fitting(glum_regressor(alpha=0.002, l1_ratio=ratio), X, y)}
+        for solver in () if ratio else ("lbfgs", "newton-cholesky"):
+            peers[f"scikit-learn {solver}"] = fitting(
+                LogisticRegression(solver=solver, **options), X, y
+            )
+        ours = BinomialGLMClassifier(alpha=0.002, l1_ratio=ratio, standardize=False)
+        yield Race(f"Fit, {name}, {X.shape[0]:,} x {X.shape[1]}", fitting(ours, X, y), peers, 2)

@@ -25,6 +25,8 @@ class Race:
     """Peers at tolerances that stop short of the answer. They are shown, but do not count."""
     data_bytes: int | None = None
     """The size of X, if our peak allocation is to be reported as a share of it."""
+    once: bool = False
+    """Whether each entry is long and manages its own threads, and so runs only once."""
 
 
 class Timed(NamedTuple):
@@ -76,9 +78,13 @@ def run(race, rounds):
     controller = ThreadpoolController()
     ours = Entry("skbinom", race.ours)
     # Each peer runs on all threads and on one, and is credited with the better time.
-    others = [Entry(n, c, t) for n, c in (race.peers | race.rough).items() for t in (None, 1)]
+    others = [
+        Entry(n, c, t)
+        for n, c in (race.peers | race.rough).items()
+        for t in (None, 1)[: 1 if race.once else 2]
+    ]
     entries = [ours, *others]
-    for round_number in range(rounds):
+    for round_number in range(1 if race.once else rounds):
         for entry in entries:
             leader = min(other.best for other in others if other.name in race.peers)
             best = min(other.best for other in entries if other.name == entry.name)

@@ -26,7 +26,7 @@ from ._typing import Array
 from .exceptions import SeparationWarning
 from .metrics._calibration import intercept_and_slope
 from .metrics._discrimination import area
-from .metrics._losses import trial_brier, trial_deviance
+from .metrics._losses import squared_error, trial_deviance
 from .metrics._scored import Scored
 
 _MEASURES = ["auroc", "brier", "mean_deviance", "calibration_intercept", "calibration_slope"]
@@ -235,7 +235,7 @@ class _Plan:
             whole = (table == np.floor(table)).all()
             if not whole and self.balanced:
                 raise ValueError("balanced=True draws single trials. Use whole weights and counts.")
-            cells = table.astype(np.int64) if whole else table.any(axis=1).astype(np.int64)
+            cells = np.asarray(table if whole else table.any(axis=1), dtype=np.int64)
             if self.balanced:
                 size = int(min(response.totals))
                 drawn = np.column_stack([with_replacement(column, size, rng) for column in cells.T])
@@ -267,7 +267,8 @@ def _measure(response: Response, proba: Array) -> Array:
     used = response.trials > 0
     scored = Scored(response.successes[used], response.failures[used], proba[used])
     line = [value for value, _ in intercept_and_slope(scored)]
-    return np.array([area(scored), trial_brier(scored), trial_deviance(scored), *line])
+    losses = [loss(scored) / scored.n_trials for loss in (squared_error, trial_deviance)]
+    return np.array([area(scored), *losses, *line])
 
 
 def _coefficients(model: Any) -> dict[str, float]:

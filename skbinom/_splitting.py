@@ -70,7 +70,8 @@ class BinomialKFold(BaseCrossValidator):
         if response.form == "labels" and response.frequency is None:
             folds[order] = np.arange(len(order)) % count
         else:
-            with_events, totals = np.count_nonzero(successes), np.zeros(count)
+            with_events = np.count_nonzero(successes)
+            totals: Array = np.zeros(count)
             for rows, sizes in ((order[:with_events], successes), (order[with_events:], trials)):
                 folds[rows] = _lightest_first(sizes[rows], totals)
                 totals = np.bincount(folds[rows], trials[rows], count)

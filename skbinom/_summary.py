@@ -19,9 +19,10 @@ def critical_value(level: float, df: float = np.inf) -> float:
     return -float(special.ndtri(tail) if df == np.inf else special.stdtrit(df, tail))
 
 
-def wald_table(
-    estimate: Array, std_error: Array, index: Sequence[str] | None, level: float, df: float
-) -> pd.DataFrame:
+WALD_COLUMNS = pd.Index(["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"])
+
+
+def wald_values(estimate: Array, std_error: Array, level: float, df: float) -> Array:
     """Wald tests and intervals, on ``df`` degrees of freedom or, for infinity, the normal."""
     margin = critical_value(level, df) * std_error
     with np.errstate(all="ignore"):
@@ -29,13 +30,15 @@ def wald_table(
     # 1 - cdf(z) rounds to zero beyond z = 8.3; the lower tail keeps its digits.
     lower = -np.abs(statistic)
     tail = special.ndtr(lower) if df == np.inf else special.stdtr(df, lower)
-    return pd.DataFrame(
-        np.column_stack(
-            [estimate, std_error, statistic, 2 * tail, estimate - margin, estimate + margin]
-        ),
-        index=index,
-        columns=["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"],
-    )
+    return np.array(
+        [estimate, std_error, statistic, 2 * tail, estimate - margin, estimate + margin]
+    ).T
+
+
+def wald_table(
+    estimate: Array, std_error: Array, index: Sequence[str] | None, level: float, df: float
+) -> pd.DataFrame:
+    return pd.DataFrame(wald_values(estimate, std_error, level, df), index, WALD_COLUMNS.copy())
 
 
 def _number(value: float) -> str:

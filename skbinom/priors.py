@@ -104,7 +104,7 @@ class Cauchy(StudentT):
 
 @dataclass(frozen=True, eq=False)
 class Normal(Prior):
-    """Independent normal distributions. Each argument is one number, or one for each coefficient."""
+    """Independent normals. Each argument is one number, or one for each coefficient."""
 
     loc: Any = 0.0
     scale: Any = 1.0

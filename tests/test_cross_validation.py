@@ -139,3 +139,14 @@ def test_unsafe_routes_are_refused(forms):
         cross_val_predict(BinomialGLMClassifier(), X, y, method="predict_proba")
     with pytest.raises(ValueError, match="exactly once"):
         out_of_fold_proba(BinomialGLMClassifier(), X, y, cv=ShuffleSplit(2))
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+def test_quasi_newton_paths_on_larger_data_keep_their_accuracy(l1_ratio):
+    X, y = datasets.make_binomial(6000, 20, random_state=0)
+    model = BinomialGLMClassifierCV(alphas=12, l1_ratio=l1_ratio, cv=FOLDS).fit(X, y)
+    for k, alpha in enumerate(model.alphas_):
+        single = BinomialGLMClassifier(alpha=alpha, l1_ratio=l1_ratio)
+        scores = cross_val_score(single, X, y, cv=FOLDS, scoring=metrics.deviance_scorer)
+        assert_allclose(model.scores_[:, k], scores, rtol=1e-6)
+        assert_allclose(model.coef_path_[k], single.fit(X, y).coef_[0], atol=1e-6)

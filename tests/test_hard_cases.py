@@ -45,7 +45,7 @@ storages = pytest.mark.parametrize("storage", ["frame", "sparse"])
 
 
 @storages
-@each_hard_case(lambda case: not is_separated_ml(case) and "multimodal" not in case["expected"])
+@each_hard_case(lambda case: not is_separated_ml(case))
 def test_estimate(case, storage):
     estimator = BinomialGLMClassifier if case["estimator"] == "ml" else FirthLogisticRegression
     model = fit(estimator, case, storage)

@@ -174,9 +174,7 @@ def firth_block(case):
     return case["expected"].get("firth", case["expected"])
 
 
-@each_hard_case(
-    lambda c: "profile_ci" in firth_block(c) and "profile_multimodal" not in firth_block(c)
-)
+@each_hard_case(lambda case: "profile_ci" in firth_block(case))
 def test_hard_profile_bounds(case):
     data = hard_problem(case)
     model = FirthLogisticRegression(**data.options).fit(data.X, data.y, data.weight)

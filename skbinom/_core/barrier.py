@@ -25,8 +25,12 @@ class InfeasibleError(ValueError):
 def slack(design: Design, link: Link, theta: Array) -> float:
     """How far the linear predictor stays from the ends of the link's domain."""
     low, high = link.domain
-    eta = design.gather(lambda block: block.eta(theta))
-    return float(min(eta.min() - low, high - eta.max()))
+
+    def least(block: Block) -> list[float]:
+        eta = block.eta(theta)
+        return [min(eta.min() - low, high - eta.max())]
+
+    return float(min(design.sum(least)))
 
 
 def feasible(design: Design, link: Link, theta: Array) -> Array:

@@ -23,6 +23,14 @@ class Basis:
     centre: Array | None = None
     whitening: Array | None = None
 
+    @classmethod
+    def without(cls, offset_column: int | None, width: int, intercept: bool) -> "Basis":
+        """The plain basis of every column but the offset."""
+        columns = np.arange(width)
+        return cls(
+            intercept, columns if offset_column is None else np.delete(columns, offset_column)
+        )
+
     @property
     def size(self) -> int:
         return self.intercept + len(self.columns)

@@ -5,9 +5,10 @@ product, and the leverages one more.
 """
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from .._typing import Array
 from ..links import Link
@@ -49,20 +50,24 @@ class Points(NamedTuple):
 
     values: Array
     gradients: Array
-    informations: Array
+    inverses: Array
+    """Of the information; NaN where that is singular."""
 
 
 class Batch:
     """Evaluates the likelihood of a `local_design`, with or without Jeffreys' penalty."""
 
     def __init__(self, design: Design, link: Link, width: int) -> None:
-        """``width`` is about how many points there will be, or column products if more."""
+        """``width`` is about how many points there will be."""
         self.link, self.size = link, design.size
+        # On little work, handing it to threads costs more than it saves.
+        threaded = design.n_rows * width * (self.size + 20) > 6e6
+        self._map: Any = thread_map if threaded else map
         self.pieces = [
             Block(Dense(part.x[rows]), part.successes[rows], part.failures[rows], offset[rows])
             for part in design.parts
             for offset in [np.asarray(part.offset)]
-            for rows in chunks(len(offset), width, 2**15)
+            for rows in chunks(len(offset), width, 2**15 if threaded else 2**14, 128)
         ]
         self._keeps_products = design.n_rows * self.size**2 // 2 <= _MAX_KEPT_PRODUCTS
         self._products: dict[int, Array] = {}
@@ -70,7 +75,7 @@ class Batch:
     @cached_property
     def _pairs(self) -> tuple[Array, Array, Array]:
         """The two columns of each pair, and the pair of each entry of a symmetric matrix."""
-        first, second = np.triu_indices(self.size)
+        first, second = np.nonzero(np.tri(self.size, dtype=bool).T)
         pair = np.empty((self.size, self.size), dtype=np.intp)
         pair[first, second] = pair[second, first] = np.arange(len(first))
         return first, second, pair
@@ -96,7 +101,7 @@ class Batch:
     def values(self, points: Array) -> Array:
         """The log-likelihood at each point."""
         return add(
-            thread_map(
+            self._map(
                 lambda piece: loglik(piece, self.link.tails(self.etas(piece, points))), self.pieces
             )
         )
@@ -107,7 +112,7 @@ class Batch:
         def gradient(piece: Block) -> Array:
             return score(piece, self.link.tails(self.etas(piece, points))) @ piece.z.toarray()
 
-        return add(thread_map(gradient, self.pieces))
+        return add(self._map(gradient, self.pieces))
 
     def __call__(self, points: Array, jeffreys: bool) -> Points:
         first, second, pair = self._pairs
@@ -125,21 +130,26 @@ class Batch:
             )
 
         indices = range(len(self.pieces))
-        values, gradients, packed, weight_slopes = add(thread_map(likelihood_terms, indices))
-        informations = packed[:, pair]
+        values, gradients, packed, weight_slopes = add(self._map(likelihood_terms, indices))
+        # LAPACK works in place on one triangle, for a third of the cost of NumPy's inverse.
+        matrices, diagonals = np.take(packed, pair, axis=1), np.full(gradients.shape, np.nan)
+        for matrix, diagonal in zip(matrices.transpose(0, 2, 1), diagonals, strict=True):
+            if not lapack.dpotrf(matrix, 1, 0, 1)[1]:
+                diagonal[:] = matrix.diagonal()
+                lapack.dpotri(matrix, 1, 1)
+        half_log_dets = np.log(diagonals).sum(axis=1)
+        packed = np.take(matrices.reshape(len(points), -1), first * self.size + second, axis=1)
+        packed[np.isnan(half_log_dets)] = np.nan
+        inverses = np.take(packed, pair, axis=1, out=matrices, mode="clip")
         if not jeffreys:
-            return Points(values, gradients, informations)
-
-        signs, log_dets = np.linalg.slogdet(informations)
-        singular = ~((signs > 0) & np.isfinite(log_dets))
-        informations[singular] = np.eye(self.size)
+            return Points(values, gradients, inverses)
         # An off-diagonal pair stands for two entries.
-        inverses = np.linalg.inv(informations)[:, first, second] * (2 - (first == second))
+        packed *= 2 - (first == second)
 
         def penalty_gradient(k: int) -> Array:
-            variances = inverses @ self._column_products(k)
+            variances = packed @ self._column_products(k)
             variances *= weight_slopes[k]
             return variances @ self.pieces[k].z.toarray()
 
-        gradients += add(thread_map(penalty_gradient, indices)) / 2
-        return Points(np.where(singular, -np.inf, values + log_dets / 2), gradients, informations)
+        gradients += add(self._map(penalty_gradient, indices)) / 2
+        return Points(values + half_log_dets, gradients, inverses)

@@ -41,6 +41,11 @@ class Block(NamedTuple):
             eta += self.offset
         return eta
 
+    def moment_sums(self) -> Array:
+        """Each column's sum and sum of squares, over the trials."""
+        trials = self.trials
+        return np.array([self.z.project(trials), self.z.squares(trials)])
+
 
 class Part(NamedTuple):
     """Rows of the user's table, as stored, with their responses."""
@@ -55,6 +60,9 @@ class Part(NamedTuple):
     def load(self, basis: Basis) -> Block:
         x = self.x if self.used is None else self.x[self.used]
         return Block(basis.matrix(x), self.successes, self.failures, self.offset)
+
+    def totals(self) -> tuple[float, float]:
+        return float(self.successes.sum()), float(self.failures.sum())
 
     def where(self, mask: Array) -> list[Part]:
         """The rows under a mask, with no copy of ``x``: one part, or none if it would be empty."""
@@ -112,37 +120,61 @@ def add(results: Iterable[Any]) -> Any:
     return total
 
 
+def parts_of(
+    x: Any, response: Response, offset_column: int | None, weights: tuple[float, float] | None
+) -> list[Part]:
+    """The rows that have trials. ``weights`` multiply failures and successes."""
+    successes, failures, offset = response.successes, response.failures, None
+    if weights:
+        failures, successes = weights[0] * failures, weights[1] * successes
+    if offset_column is not None:
+        only = Basis(False, np.array([offset_column]))
+        offset = np.concatenate([only.matrix(x[rows]).toarray()[:, 0] for rows in row_blocks(x)])
+    parts = split(x, successes, failures, offset)
+    if response.occupied is None:
+        return parts
+    return add(part.where(part.successes + part.failures > 0) for part in parts)
+
+
 class Design:
-    """Parts of a table, and the basis that turns each into a block of the model matrix."""
+    """Parts of a table, and the basis that turns each into a block of the model matrix.
+
+    A subclass that keeps its parts elsewhere replaces `sum_stored`, `rebased` and `mapped`.
+    """
+
+    in_memory = True
 
     def __init__(self, parts: Sequence[Part], basis: Basis) -> None:
         self.parts, self.basis = parts, basis
-        self.n_rows = sum(len(part.successes) for part in parts)
         self.has_offset = parts[0].offset is not None
         self.is_sparse = sparse.issparse(parts[0].x)
+        self.is_small = len(parts) == 1
+        """Whether the design is one block, which is then loaded once and kept."""
 
     @classmethod
-    def of(cls, x: Any, response: Response, intercept: bool, offset_column: int | None) -> Design:
+    def of(
+        cls,
+        x: Any,
+        response: Response,
+        intercept: bool,
+        offset_column: int | None,
+        weights: tuple[float, float] | None = None,
+    ) -> Design:
         """The design of every column of ``x`` but the offset, and every row that has trials."""
-        columns, offset = np.arange(x.shape[1]), None
-        if offset_column is not None:
-            only = Basis(False, columns[[offset_column]])
-            offset = np.concatenate([only.matrix(x[r]).toarray()[:, 0] for r in row_blocks(x)])
-            columns = np.delete(columns, offset_column)
-        parts = split(x, response.successes, response.failures, offset)
-        if response.occupied is not None:
-            parts = add(part.where(part.successes + part.failures > 0) for part in parts)
-        return cls(parts, Basis(intercept, columns))
+        basis = Basis.without(offset_column, x.shape[1], intercept)
+        design = cls(parts_of(x, response, offset_column, weights), basis)
+        if not weights:
+            design.totals = response.totals
+        return design
+
+    @cached_property
+    def n_rows(self) -> int:
+        return sum(len(part.successes) for part in self.parts)
 
     @property
     def size(self) -> int:
         """The number of parameters."""
         return self.basis.size
-
-    @property
-    def is_small(self) -> bool:
-        """Whether the design is one block, which is then loaded once and kept."""
-        return len(self.parts) == 1
 
     @cached_property
     def _only_block(self) -> Block:
@@ -182,21 +214,27 @@ class Design:
         """The same rows in other coordinates."""
         return Design(self.parts, basis)
 
+    def mapped(
+        self, function: Callable[[Part, Block], list[Part]], drops_rows: bool = False
+    ) -> Any:
+        """The design of the parts that a function makes of each; None if it leaves no rows."""
+        parts = self.sum_parts(function)
+        return Design(parts, self.basis) if parts else None
+
     def keeping(self, kept: Array) -> Design:
         """The design of the coordinates that a mask keeps, with what is known of them."""
         if kept.all():
             return self
         design = self.rebased(self.basis.keeping(kept))
-        if "lengths" in vars(self):
-            design.lengths = self.lengths[kept]
+        for name in vars(self).keys() & {"lengths", "moment_sums"}:
+            setattr(design, name, getattr(self, name)[..., kept])
         if "trials_gram" in vars(self):
             design.trials_gram = self.trials_gram[kept][:, kept]
         return design
 
     def where(self, condition: Callable[[Block], Array]) -> Design | None:
         """The rows that meet a condition, or None if there are none."""
-        parts = self.sum_parts(lambda part, block: part.where(condition(block)))
-        return Design(parts, self.basis) if parts else None
+        return self.mapped(lambda part, block: part.where(condition(block)), drops_rows=True)
 
     def with_counts(self, counts: Callable[[Block], tuple[Array, Array]]) -> Design:
         """The same rows with other successes and failures."""
@@ -205,25 +243,29 @@ class Design:
             successes, failures = counts(block)
             return [part._replace(successes=successes, failures=failures)]
 
-        design = Design(self.sum_parts(recount), self.basis)
+        design = self.mapped(recount)
         if self.is_small:
             design._only_block = Block(self._only_block.z, *design.parts[0][1:4])
         return design
 
-    def with_offset(self, offset: Callable[[Block], Array | None]) -> Design:
-        """The same rows with another offset."""
-        parts = self.sum_parts(lambda part, block: [part._replace(offset=offset(block))])
-        return Design(parts, self.basis)
+    def without_offset(self) -> Design:
+        design = self.mapped(lambda part, block: [part._replace(offset=None)])
+        design.has_offset = False
+        return design
 
     @cached_property
     def totals(self) -> tuple[float, float]:
         """All successes and all failures."""
-        return add((float(p.successes.sum()), float(p.failures.sum())) for p in self.parts)
+        return self.sum_stored(Part.totals)
 
     @cached_property
     def trials_gram(self) -> Array:
         """``Z' diag(trials) Z``."""
         return self.sum(lambda block: block.z.gram(block.trials))
+
+    @cached_property
+    def moment_sums(self) -> Array:
+        return self.sum(Block.moment_sums)
 
     @cached_property
     def lengths(self) -> Array:

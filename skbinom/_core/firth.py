@@ -17,6 +17,7 @@ from .fit import Fit
 from .jeffreys import Jeffreys
 from .likelihood import Likelihood
 from .maximum_likelihood import maximum_likelihood
+from .multistart import highest, is_rugged
 from .newton import Solution, Stopping, maximize
 from .objective import Need, Objective, with_ridge
 from .problem import Problem
@@ -45,7 +46,7 @@ def maximize_jeffreys(
 
     budget = stopping.at_most(12) if cheap.affords_exact else stopping
     first = maximize(penalized(cheap), theta, problem.reach, budget, thrift=0.5)
-    if first.converged or first.n_iter >= stopping.max_iter:
+    if first.converged or first.n_iter >= stopping.max_iter or not first.n_iter:
         return first
     exact = penalized(replace(cheap, exact=cheap.affords_exact))
     second = maximize(exact, first.theta, problem.reach, stopping.after(first.n_iter))
@@ -78,19 +79,24 @@ def firth(
         problem, theta = problem.rebased(better), better.basis.from_other(design.basis, theta)
 
     likelihood = Likelihood(design, link)
-    # The determinant is reported for beta, whatever the basis.
-    penalized_loglik = solution.point.value - np.log(np.abs(to_beta.diagonal())).sum()
-    point = likelihood(solution.point.theta, Need.GRADIENT)
+    point = likelihood(theta, Need.INFORMATION)
+    information = Cholesky.of(point.information)
     if separation is None and not proves_existence(likelihood, point, information):
         separation = find_separation(problem, link)
+    searchable = ridge is None and solution.converged and method.is_penalized_likelihood(link)
+    if searchable and is_rugged(design, link, separation is not None):
+        climb = partial(maximize_jeffreys, problem, link, None, stopping=stopping)
+        solution = highest(design, link, True, solution, climb)
+        theta, point = solution.theta, likelihood(solution.theta, Need.INFORMATION)
+        information = Cholesky.of(point.information)
+    # The determinant is reported for beta, whatever the basis.
+    penalized_loglik = solution.point.value - np.log(np.abs(to_beta.diagonal())).sum()
     if not method.is_penalized_likelihood(link):
         kind: Literal["mean", "median"] = "mean" if method.adjustment == "mean" else "median"
         solution = solve_adjusted_score(problem, link, kind, ridge, theta, stopping)
         theta, point, n_iter = solution.theta, solution.point, solution.n_iter
         information, penalized_loglik = Cholesky.of(point.information), np.nan
 
-    # The value is carried over the last step, since the likelihood is not level here.
-    point = point._replace(value=point.value + point.gradient @ (theta - point.theta))
     fit = Fit.at(design, solution._replace(point=point, n_iter=0), information)
     # With one outcome only, a corrected intercept would be infinite.
     if method.correction and information is not None and all(design.totals):
@@ -109,7 +115,7 @@ def firth(
 
 def _start(problem: Problem, link: Link, separated: bool) -> Array:
     """On large data the penalty is slight, and passes without it are much cheaper."""
-    if separated or not problem.thrift:
+    if separated or problem.design.n_rows < 50 * problem.design.size:
         return level_start(problem.design, link).theta
     start = good_start(problem, link)
     if problem.pilot is None:

@@ -1,7 +1,8 @@
 """Deviances and Pearson's statistic."""
 
+import math
+
 import numpy as np
-from scipy import special
 
 from .._typing import Array
 from ..links import Link
@@ -35,7 +36,14 @@ def pearson_residuals(successes: Array, failures: Array, log_p: Array, log_q: Ar
     return (above - below) / np.sqrt(successes + failures)
 
 
-def deviance(fit: Fit, link: Link, grouped: bool) -> float:
+def deviances(fit: Fit, design: Design, link: Link, grouped: bool) -> dict[str, float]:
+    """The residual and null deviances, as estimators store them."""
+    residual = _deviance(fit, link, grouped)
+    gain = float(fit.loglik) - null_loglik(design, link)
+    return {"deviance_": residual, "null_deviance_": max(residual + 2 * gain, 0.0)}
+
+
+def _deviance(fit: Fit, link: Link, grouped: bool) -> float:
     """R's residual deviance. Rows of one outcome each have a saturated log-likelihood of zero."""
     if fit.design is None or not grouped:
         return 0.0 - 2 * float(fit.loglik)
@@ -55,21 +63,15 @@ def pearson_chi2(fit: Fit, link: Link) -> float:
     return 0.0 if fit.design is None else fit.design.sum(total)
 
 
-def null_deviance(design: Design, link: Link, grouped: bool) -> float:
-    """The deviance with the offset and any intercept alone; inf if that model is impossible."""
-    successes, failures = totals = np.array(design.totals)
+def null_loglik(design: Design, link: Link) -> float:
+    """The maximum with the offset and any intercept alone; -inf if that model is impossible."""
     if design.basis.intercept and not design.has_offset:
-        if not grouped:
-            return -2 * float(special.xlogy(totals, totals / (successes + failures)).sum())
-        logs = np.log(totals / (successes + failures))
-        return design.sum_stored(
-            lambda part: float(row_deviances(part.successes, part.failures, *logs).sum())
-        )
+        return sum(total * math.log(total / sum(design.totals)) for total in design.totals if total)
     problem = Problem(design.rebased(Basis(design.basis.intercept, np.arange(0))), None)
     try:
         fit = maximum_likelihood(problem, link, Stopping())
     except InfeasibleError:
-        return np.inf
+        return -np.inf
     if not isinstance(fit, Fit):
         fit = limit(problem, link, fit, Stopping())
-    return deviance(fit, link, grouped)
+    return float(fit.loglik)

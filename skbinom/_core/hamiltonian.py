@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from arviz_stats.base import array_stats
 
 from .._typing import Array
 from .posterior import Whitened
@@ -85,7 +86,7 @@ class _Sampler:
         return np.concatenate(seen[length // 5 :])
 
     def reshape(self, points: Array) -> bool:
-        """Move the axes towards the points' spread, as far as that is not noise; True if they moved."""
+        """Fit the axes to the points' spread, as far as that is not noise; True if they moved."""
         size = self.target.size
         gap = np.atleast_2d(np.cov(np.linalg.solve(self.axes, points.T))) - np.eye(size)
         trust = 1 - 4 * size * (size + 1) / len(points) / np.square(gap).sum()
@@ -98,8 +99,6 @@ def hamiltonian(
     target: Whitened, n_draws: int, rng: np.random.Generator, advance: Callable[[float], object]
 ) -> Chains:
     """At least ``n_draws`` draws. Chains that mix slowly are run for longer, and thinned."""
-    from arviz_stats.base import array_stats  # Its import would add a third to skbinom's.
-
     sampler = _Sampler(target, rng)
     for length in (30, 60, 120, 240):
         if not sampler.reshape(sampler.tune(length)):
@@ -107,7 +106,8 @@ def hamiltonian(
     sampler.tune(30)
     sampler.trajectories = sampler.divergences = 0
 
-    length, kept = max(-(-n_draws // N_CHAINS), 8), []
+    length = max(-(-n_draws // N_CHAINS), 8)
+    kept: list[Array] = []
     for thinning in (1, 2, 4, 8):
         while len(kept) < thinning * length:
             sampler.move()

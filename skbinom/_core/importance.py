@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from arviz_stats.base import array_stats
 from scipy import special
 
 from .._typing import Array
@@ -29,8 +30,6 @@ class Resample(NamedTuple):
 
 def pareto_smooth(log_weights: Array) -> tuple[Array, float]:
     """Normalised log weights with a smoothed upper tail, and that tail's shape ``k``."""
-    from arviz_stats.base import array_stats  # Its import would add a third to skbinom's.
-
     log_weights = np.maximum(log_weights - log_weights.max(), -700.0)
     raw = log_weights - special.logsumexp(log_weights)
     # arviz-stats raises if the largest weights are all equal, when they need no smoothing.

@@ -17,9 +17,9 @@ from .._typing import Array
 _CHUNK_SIZE = 2**16
 
 
-def chunks(n_rows: int, width: int, size: int = _CHUNK_SIZE) -> list[slice]:
+def chunks(n_rows: int, width: int, size: int = _CHUNK_SIZE, least: int = 512) -> list[slice]:
     """Consecutive, nearly equal runs of rows with about ``size`` numbers in each."""
-    count = -(-n_rows // max(size // max(width, 1), 512))
+    count = -(-n_rows // max(size // max(width, 1), least))
     return [slice(n_rows * i // count, n_rows * (i + 1) // count) for i in range(count)]
 
 

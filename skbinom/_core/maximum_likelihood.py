@@ -9,10 +9,12 @@ from .._typing import Array
 from ..links import Link
 from .ascent import PATIENCE, Ascent, ascend
 from .barrier import feasible, follow_barrier, slack
+from .cholesky import Cholesky
 from .conditioning import is_well_conditioned, whitened
 from .design import Block, Design
 from .fit import Fit
 from .likelihood import Likelihood
+from .multistart import highest, is_rugged
 from .newton import Solution, Stopping
 from .objective import Need
 from .problem import Problem, prepare
@@ -41,6 +43,13 @@ def maximum_likelihood(
         ascent = ascend(problem, link, Start(edge.theta), stopping.at_most(PATIENCE // 2))
         if not _is_interior(design, link, ascent):
             return replace(Fit.at(design, edge, None), on_boundary=edge.converged)
+    if is_rugged(design, link, False) and ascent.solution.n_iter < stopping.max_iter:
+
+        def climb(theta: Array) -> Solution:
+            return ascend(problem, link, Start(theta), stopping).solution
+
+        best = highest(design, link, False, climb(ascent.theta), climb)
+        ascent = Ascent(best, Cholesky.of(best.point.information), True)
     return _finish(problem, link, ascent, stopping)
 
 

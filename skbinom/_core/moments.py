@@ -21,24 +21,21 @@ class Moments(NamedTuple):
         return units
 
 
-def _raw_moments(design: Design) -> tuple[Array, Array]:
-    sums, squares = design.sum(lambda b: (b.z.project(b.trials), b.z.squares(b.trials)))
-    return sums / sum(design.totals), squares / sum(design.totals)
-
-
 def mean_squares(design: Design) -> Array:
-    return design.sum(lambda block: block.z.squares(block.trials)) / sum(design.totals)
+    if "trials_gram" in vars(design):
+        return design.trials_gram.diagonal() / sum(design.totals)
+    return design.moment_sums[1] / sum(design.totals)
 
 
 def moments(design: Design) -> Moments:
     """The moments of a design that is neither centred nor whitened."""
-    means, squares = _raw_moments(design)
+    means, squares = design.moment_sums / sum(design.totals)
     variances = squares - means**2
     # Where that difference has lost its digits, take the mean off first.
     far = (variances < 1e-4 * squares) & (np.arange(design.size) >= design.basis.intercept)
     if far.any():
         columns = design.basis.columns[far[design.basis.intercept :]]
         basis = replace(design.basis, intercept=False, columns=columns, centre=means[far])
-        errors, centred_squares = _raw_moments(design.rebased(basis))
+        errors, centred_squares = design.rebased(basis).moment_sums / sum(design.totals)
         variances[far] = centred_squares - errors**2
     return Moments(means, np.sqrt(np.where(variances > 1e-26 * squares, variances, 0.0)))

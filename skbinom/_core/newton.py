@@ -14,7 +14,7 @@ from .objective import Need, Objective, Point
 _TINY_STEP = 1e-6
 # A step taken with the exact information leaves an error far smaller than itself, so a large
 # problem accepts a last one of this many times the tolerance.
-EXACT_STEP = 10
+EXACT_STEP = 3
 
 
 class Stopping(NamedTuple):

@@ -33,8 +33,8 @@ def fit_path(
     ``guide`` is the path of similar data, such as all the rows of which these are a fold.
     """
     basis, steps = net.problem.design.basis, np.diff(np.log(alphas))
-    thetas, curvature, converged = [], None, True
-    theta = net.null
+    thetas: list[Array] = []
+    theta, curvature, converged = net.null, None, True
     for k, alpha in enumerate(alphas):
         trend = np.zeros_like(theta)
         if guide is not None and k:

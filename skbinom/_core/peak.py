@@ -6,16 +6,18 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import linalg
 
 from .._typing import Array
 from ..links import Link
 from .barrier import InfeasibleError
-from .batch import local_design
+from .batch import Batch, local_design
 from .design import Design
 from .fit import Fit
 from .jeffreys import Jeffreys
 from .likelihood import Likelihood
 from .maximum_likelihood import limit, maximum_likelihood
+from .multistart import finalists
 from .newton import Stopping, maximize
 from .objective import Need, Objective, Point, along
 from .problem import prepare
@@ -49,7 +51,7 @@ class Peak:
     @cached_property
     def top(self) -> Point:
         objective = self.objective
-        if self.jeffreys and self.design.n_rows > 30 * self.design.size**1.5 and not self.rugged:
+        if self.jeffreys and self.design.n_rows > 40 * self.design.size and not self.rugged:
             objective = Jeffreys(self.design, self.link)
         return objective(np.zeros(self.design.size), Need.CURVATURE)
 
@@ -69,15 +71,26 @@ class Peak:
         """The maximum subject to ``contrasts @ theta = values``."""
         origin, free = self.subspace(contrasts, values)
         starts = [origin, origin + free @ (self.level @ free)]
-        if not self.rugged:
-            heights = [self.objective(start, Need.GRADIENT).value for start in starts]
-            starts = [starts[int(np.argmax(np.nan_to_num(heights, nan=-np.inf)))]]
-        return max((self.climb(start, free) for start in starts), key=lambda point: point.value)
+        heights = [self.objective(start, Need.GRADIENT).value for start in starts]
+        point = self.climb(starts[int(np.argmax(np.nan_to_num(heights, nan=-np.inf)))], free)
+        return self.best_near(point, free) if self.rugged else point
+
+    @cached_property
+    def _batch(self) -> Batch:
+        return Batch(self.design, self.link, 64)
+
+    def best_near(self, point: Point, free: Array) -> Point:
+        """The highest maximum that a search along the free directions finds around a point."""
+        held = linalg.null_space(free.T)
+        ray = point.theta + np.linalg.solve(self.root, self.theta)
+        starts = finalists(self._batch, self.jeffreys, point.theta, ray, held) if free.size else []
+        return max([point, *(self.climb(start, free) for start in starts)], key=lambda p: p.value)
 
     def climb(self, start: Array, free: Array) -> Point:
         """The maximum reached from a point along the free directions; -inf if there is none."""
-        t = self._bounded_maximum(start, free) if not self.link.unbounded else None
-        if self.link.unbounded:
+        if not self.link.unbounded:
+            t = self._bounded_maximum(start, free)
+        else:
             size = free.shape[1]
             objective = along(self.objective, free, start)
             t = start + free @ maximize(objective, np.zeros(size), np.ones(size), Stopping()).theta

@@ -37,16 +37,21 @@ class Problem:
         return np.where(lengths > 1.01 * peak * self.design.n_rows**0.5, lengths, peak)
 
     @property
+    def is_tiny(self) -> bool:
+        return self.design.n_rows * self.design.size**2 < 500_000
+
+    @property
     def thrift(self) -> float:
         """About how many passes for the gradient cost as much as one for the curvature."""
         design = self.design
-        if design.n_rows * design.size**2 < 500_000:
+        # Where reading the data is the cost of a pass, the curvature comes with it.
+        if self.is_tiny or not design.in_memory:
             return 0.0
         return 8.0 if design.is_sparse else 1 + design.size / 12
 
     def strict(self, stopping: Stopping) -> Stopping:
         """A finer tolerance for a small problem, where one row can move a standard error."""
-        return stopping if self.thrift else stopping._replace(tol=stopping.tol / 30)
+        return stopping._replace(tol=stopping.tol / 30) if self.is_tiny else stopping
 
     def rebased(self, design: Design) -> Problem:
         """The problem of the same rows in the basis of another design."""

@@ -41,7 +41,7 @@ def profile(peak: Peak, contrasts: Array, nulls: Array, fall: float) -> Profile:
 
     for k in np.flatnonzero(np.isnan(answers)):
         if k < 2 * count:
-            answers[k] = _trace_bound(peak, directions[k], fall)
+            answers[k] = Trace(peak, directions[k]).bound(fall)
         else:
             answers[k] = peak.constrained(contrasts[[k % count]], nulls[k % count]).value
     down, up, heights = answers.reshape(3, count)
@@ -66,12 +66,11 @@ def _solve_together(
     todo, previous = np.arange(len(points)), np.full(len(points), np.inf)
     for _ in range(14):
         t, c = points[todo], directions[todo]
-        values, gradients, informations = batch(t, peak.jeffreys)
-        curvatures = np.nan_to_num(informations) + excess
-        try:
-            solved = np.linalg.solve(curvatures, np.stack([gradients, c], axis=2))
-        except np.linalg.LinAlgError:
-            break
+        values, gradients, inverses = batch(t, peak.jeffreys)
+        # Solve with the information plus the excess, which is small, by refinement.
+        solved = sides = inverses @ np.stack([gradients, c], axis=2)
+        for _ in range(2 if np.abs(excess).max() > 1e-9 else 0):
+            solved = sides - inverses @ (excess @ solved)
         to_top, outwards = solved[..., 0], solved[..., 1]
         rise, variance = (
             np.einsum("kj,kj->k", gradients, to_top),
@@ -92,7 +91,7 @@ def _solve_together(
             is_bound[todo], reach + multiple * variance, summit - multiple**2 * variance / 2
         )
         scale = np.where(is_bound[todo], 1.0, np.minimum(np.abs(distances[todo]), 30) ** 2)
-        done = sizes**2 * rates < 1e-9 * np.maximum(scale, 1e-6)
+        done = sizes**2 * rates < 2e-8 * np.maximum(scale, 1e-6)
         answers[todo[done]] = np.where(is_bound[todo] & (found <= 0), np.nan, found)[done]
         points[todo] += steps
         going = ~done & (sizes < previous) & (variance > 0)
@@ -114,8 +113,12 @@ class Trace:
         """How far the profile is below the top at a distance."""
         inner = max(known for known in self.path if known <= distance)
         # Paths bend little, so the ray through the last point is a good guess.
-        ray = self.path[inner] / inner if inner else self.direction
-        point = self.peak.climb(ray * distance, self.free)
+        last = self.path[inner]
+        point = self.peak.climb(
+            last / inner * distance if inner else self.direction * distance, self.free
+        )
+        if point.value == -np.inf:
+            point = self.peak.climb(last + (distance - inner) * self.direction, self.free)
         if point.value == -np.inf:
             return np.inf
         self.path[distance] = point.theta
@@ -126,8 +129,34 @@ class Trace:
         while self.fall(far := 1.4 * near + 0.7) < fall:
             if (near := far) > 1e12:
                 return np.inf
-        return optimize.brentq(lambda d: min(self.fall(d), 1e6) - fall, near, far, xtol=1e-11)
 
+        def excess(distance: float) -> float:
+            # Points outside the interval may lie on a lower branch, and must not guide others.
+            gap = min(self.fall(distance), 1e6) - fall
+            if gap > 0:
+                self.path.pop(distance, None)
+            return gap
 
-def _trace_bound(peak: Peak, direction: Array, fall: float) -> float:
-    return Trace(peak, direction).crossing(fall)
+        return optimize.brentq(excess, near, far, xtol=1e-11)
+
+    def better_branch(self, fall: float, distance: float) -> float | None:
+        """Move to a branch that is inside the interval at or beyond a crossing, if there is one."""
+        for probe in distance * np.array([1.0, 1.3, 1.8]):
+            self.fall(probe)
+            start = self.path.pop(probe, probe * self.direction)
+            best = self.peak.best_near(self.peak.climb(start, self.free), self.free)
+            if self.peak.top.value - best.value < fall - 1e-6:
+                self.path = {d: t for d, t in self.path.items() if d < probe} | {probe: best.theta}
+                return probe
+        return None
+
+    def bound(self, fall: float) -> float:
+        """The distance to the end of the interval: the furthest, if the profile has branches."""
+        distance = self.crossing(fall)
+        while (
+            self.peak.rugged
+            and distance < np.inf
+            and (further := self.better_branch(fall, distance))
+        ):
+            distance = self.crossing(fall, further)
+        return distance

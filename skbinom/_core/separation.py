@@ -144,7 +144,7 @@ def find_separation(problem: Problem, link: Link) -> Separation | None:
         lambda block: (1.0 * ((block.successes > 0) | low), 1.0 * ((block.failures > 0) | high))
     )
     if held.has_offset:
-        held = held.with_offset(lambda block: None)
+        held = held.without_offset()
     design = centred(held)
 
     # Existence depends on the sides alone, so the best-behaved link can decide it.

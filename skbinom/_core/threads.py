@@ -65,7 +65,7 @@ _CREW: ContextVar[_Crew | None] = ContextVar("crew", default=None)
 
 
 @contextmanager
-def numerics() -> Iterator[None]:
+def numerics(threads: bool = True) -> Iterator[None]:
     """The setting in which the core runs: its own threads, and no floating-point warnings.
 
     Trial steps overflow and leave a link's domain as a matter of course; the solvers see
@@ -74,7 +74,8 @@ def numerics() -> Iterator[None]:
     with ExitStack() as stack:
         stack.enter_context(np.errstate(all="ignore"))
         if _CREW.get() is None:
-            crew = _Crew(stack.enter_context(_LOAN), stack)
+            available = stack.enter_context(_LOAN)
+            crew = _Crew(available if threads else 1, stack)
             stack.callback(_CREW.reset, _CREW.set(crew))
         yield
 

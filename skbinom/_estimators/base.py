@@ -6,8 +6,10 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 
-from .._input.response import check_length, read_response
+from .._input.partitions import lazy_on_dask
 from .._typing import Array
+from ..metrics._scored import Scored
+from ..metrics._totals import total
 
 # Raised whenever the fitted attributes change, with a migration in __setstate__.
 FORMAT_VERSION = 1
@@ -21,6 +23,7 @@ class BinomialClassifier(ClassifierMixin, BaseEstimator):
     def decision_function(self, X: Any) -> Array:
         raise NotImplementedError
 
+    @lazy_on_dask((), labels=True)
     def predict(self, X: Any) -> Array:
         """The event, ``classes_[1]``, where its probability is over a half."""
         is_event = self.decision_function(X) > 0
@@ -28,11 +31,15 @@ class BinomialClassifier(ClassifierMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of trials that `predict` gets right, for any form of response."""
-        is_event = self.decision_function(X) > 0
-        response = read_response(y, sample_weight, classes=self.classes_)
-        check_length(response, len(is_event), "X")
-        right = np.where(is_event, response.successes, response.failures)
-        return float(right.sum() / sum(response.totals))
+        return total(
+            _right_trials,
+            y,
+            self.decision_function(X) > 0,
+            sample_weight,
+            None,
+            self.classes_,
+            mean=True,
+        )
 
     def _replace_fit(self, fitted: dict[str, Any]) -> None:
         """Swap in a whole fit at once, so that a fit that fails leaves the earlier one."""
@@ -59,3 +66,7 @@ class BinomialClassifier(ClassifierMixin, BaseEstimator):
                 f"{FORMAT_VERSION}. Upgrade skbinom to load it."
             )
         super().__setstate__(state)
+
+
+def _right_trials(scored: Scored) -> float:
+    return float(scored.successes @ scored.p + scored.failures @ (1 - scored.p))

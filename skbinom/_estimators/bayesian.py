@@ -26,6 +26,7 @@ from .._core.separation import find_separation
 from .._core.threads import numerics
 from .._grouping import row_patterns
 from .._input.parameters import check_choice, check_count, check_flag, check_number
+from .._input.partitions import lazy_on_dask
 from .._input.training import Training
 from .._resampling import generator
 from .._summary import Summary
@@ -233,6 +234,7 @@ class BayesianBinomialClassifier(LinearClassifier):
 
         return self._map_blocks(X, columns, width, row_cost=len(self.draws_))
 
+    @lazy_on_dask((2,))
     def predict_log_proba(self, X: Any) -> Array:
         """Logs of the posterior mean probabilities of ``classes_``."""
 
@@ -244,16 +246,18 @@ class BayesianBinomialClassifier(LinearClassifier):
         logs[np.abs(logs[:, 1] - logs[:, 0]) < 1e-13] = np.log(0.5)
         return logs
 
+    @lazy_on_dask((2,))
     def predict_proba(self, X: Any) -> Array:
         """Probabilities of ``classes_``, averaged over the posterior."""
         return np.exp(self.predict_log_proba(X))
 
+    @lazy_on_dask(())
     def decision_function(self, X: Any) -> Array:
         """The log odds of `predict_proba`."""
         return self.predict_log_proba(X) @ [-1.0, 1.0]
 
     def predict_interval(self, X: Any, level: float = 0.95) -> pd.DataFrame:
-        """The posterior mean, standard deviation and credible interval of each row's probability."""
+        """The mean, standard deviation and credible interval of each row's probability."""
         names = credible_table(np.zeros((2, 1)), None, level).columns
 
         def summarize(eta: Array) -> Array:
@@ -271,7 +275,8 @@ class BayesianBinomialClassifier(LinearClassifier):
         )
         event = "a success" if self._grouped else f"y = {self.classes_.tolist()[1]!r}"
         lines = [
-            f"{len(self.draws_)} draws by {_TITLES[self.method_]}; equal-tailed {100 * level:g}% intervals.",
+            f"{len(self.draws_)} draws by {_TITLES[self.method_]}.",
+            f"Equal-tailed {100 * level:g}% credible intervals.",
             *[f"Pareto k: {self.pareto_k_:.2f}"] * (self.method_ == "sir"),
             *filter(None, [self._problem]),
         ]
@@ -280,7 +285,7 @@ class BayesianBinomialClassifier(LinearClassifier):
         )
 
     def to_arviz(self, *, feature_names: Any = None) -> Any:
-        """The draws as ArviZ's ``DataTree``, in the variable ``beta``. Needs the ``arviz`` extra."""
+        """The draws as ``beta`` in ArviZ's ``DataTree``. Needs the ``arviz`` extra."""
         from arviz_base import from_dict
 
         names = self._parameter_names(feature_names)
@@ -297,8 +302,8 @@ def _distinct_rows(training: Training, n_draws: int) -> Design:
     if not 0 < size <= _MAX_PARAMETERS or cells > _MAX_CELLS:
         raise ValueError(
             f"A Bayesian fit takes 1 to {_MAX_PARAMETERS:,} parameters and up to {_MAX_CELLS:,} "
-            f"cells of data or draws; this has {size:,} and {cells:,}. Use fewer, collapse repeated "
-            "rows with skbinom.aggregate, or use BinomialGLMClassifierCV."
+            f"cells of data or draws; this has {size:,} and {cells:,}. Use fewer, collapse "
+            "repeated rows with skbinom.aggregate, or use BinomialGLMClassifierCV."
         )
     rows = np.flatnonzero(response.trials)
     x = as_matrix(x[rows]).toarray()
@@ -339,7 +344,7 @@ def _attributes(
     kernel = Likelihood(design, link)(mode, Need.GRADIENT).value
     loglik, means = kernel + response.log_binomial_coefficients(), draws.mean(axis=0)
     problem = prepare(posterior.design)[0]
-    rank = problem.design.size
+    rank, at_mode = problem.design.size, Fit(mode, None, design, mode, kernel, 0, True)
     fitted = linear_attributes(training, link, means, means.copy(), np.zeros(width, dtype=bool))
     return (
         fitted
@@ -361,10 +366,7 @@ def _attributes(
             "n_iter_": laplace.n_iter,
             "separated_": bool(rank and find_separation(problem, link)),
             "loglik_": float(loglik),
-            "deviance_": goodness.deviance(
-                Fit(mode, None, design, mode, kernel, 0, True), link, training.is_grouped
-            ),
-            "null_deviance_": goodness.null_deviance(training.design, link, training.is_grouped),
+            **goodness.deviances(at_mode, training.design, link, training.is_grouped),
             "df_resid_": response.n_observations - rank,
             "df_null_": response.n_observations - basis.intercept,
             "aic_": float(2 * rank - 2 * loglik),

@@ -30,8 +30,9 @@ from .frequentist import FrequentistClassifier, fitted_attributes, warn_unless_c
 from .glm import BinomialGLMClassifier
 from .linear import linear_attributes
 
-# A path's fits apply their last step, which leaves scores good to about seven digits.
-_PATH_TOL = 1e-5
+# The refit meets tol. Fits on the way apply their last step, so these multiples of tol leave the
+# path's coefficients and scores good to about six digits by default.
+_PATH_SLACK, _FOLD_SLACK = 1e3, 1e4
 
 
 class BinomialGLMClassifierCV(FrequentistClassifier):
@@ -117,11 +118,11 @@ class BinomialGLMClassifierCV(FrequentistClassifier):
         link, ratios, scorer = self._checked_link(), self._checked_ratios(), self._checked_scorer()
         check_choice("rule", self.rule, ("best", "1se"))
         check_flag("standardize", self.standardize)
-        rough = Stopping(max(self.tol, _PATH_TOL), self.max_iter)
         with numerics():
             training = self._read_training(X, y, sample_weight)
             folds = make_folds(self.cv, X, y, training.response, groups, self.random_state)
             net = ElasticNet.of(training.design, link, self.standardize)
+            rough = Stopping(self.tol * _PATH_SLACK, self.max_iter)
             grids = [self._grid(net, ratio) for ratio in ratios]
             paths = [
                 _whole_path(net, training, *grid, rough) for grid in zip(grids, ratios, strict=True)
@@ -135,12 +136,12 @@ class BinomialGLMClassifierCV(FrequentistClassifier):
                 grids,
                 ratios,
                 guides,
-                rough,
+                Stopping(self.tol * _FOLD_SLACK, self.max_iter),
                 scorer,
                 self.class_weight,
             )
             if self.n_jobs is None:
-                results = list(thread_map(job.score, folds))
+                results = list((thread_map if net.problem.thrift else map)(job.score, folds))
             else:
                 results = Parallel(n_jobs=self.n_jobs)(delayed(job.score)(fold) for fold in folds)
             scores = np.stack([fold_scores for fold_scores, _ in results], axis=1)
@@ -259,7 +260,9 @@ class _Folds:
             return [np.nan] * len(path)
         z = Bordered(as_matrix(self.training.features.x[test]), True, slice(None))
         scored = partial(Scored, response.successes[test], response.failures[test])
-        return [self.scorer.measure(scored(self.link.cdf(z.times(beta)))) for beta in path]
+        groups = np.array_split(path, min(len(path), 1 + len(path) * len(test) // 2**16))
+        probabilities = (p for betas in groups for p in self.link.cdf(z.times(betas.T)).T.copy())
+        return [self.scorer.measure(scored(p)) for p in probabilities]
 
     def _call_scorer(self, path: Array, test: Array) -> list[float]:
         """Any other scorer sees an estimator, and labels with weights."""

@@ -62,6 +62,7 @@ class FirthLogisticRegression(FrequentistClassifier):
     (True, array([[0.167, 0.833]]))
     """
 
+    _fits_on_dask = True
     penalized_loglik_: float
 
     def __init__(

@@ -87,6 +87,8 @@ class BinomialGLMClassifier(FrequentistClassifier):
     (array([[19.728]]), 10.12)
     """
 
+    _fits_on_dask = True
+
     def __init__(
         self,
         link: str | Link = "logit",
@@ -122,6 +124,7 @@ class BinomialGLMClassifier(FrequentistClassifier):
         Parameters
         ----------
         X : array, data frame or sparse matrix of shape (n_rows, n_features)
+            A Dask array or frame is read one partition at a time.
         y : array-like of shape (n_rows,), or the result of `skbinom.counts`
             Two labels, proportions, or counts.
         sample_weight : array-like of shape (n_rows,), optional

@@ -11,6 +11,7 @@ from .._core.matrix import Matrix, as_matrix, chunks
 from .._core.threads import numerics, thread_map
 from .._input.features import Features, check_finite, read_features
 from .._input.parameters import check_count, check_flag, check_number
+from .._input.partitions import is_dask, lazy_on_dask
 from .._input.training import INTERCEPT, Training, read_training
 from .._typing import Array
 from ..links import Link, get_link
@@ -26,6 +27,8 @@ _LOG_FLOOR, _LOG_TINY = -6000.0, -708.0
 
 class LinearClassifier(BinomialClassifier):
     """A classifier whose probability is a link's function of ``X @ coef_ + intercept_``."""
+
+    _fits_on_dask = False
 
     link: str | Link
     fit_intercept: bool
@@ -52,7 +55,10 @@ class LinearClassifier(BinomialClassifier):
         return get_link(self.link)
 
     def _read_training(self, X: Any, y: Any, sample_weight: Any) -> Training:
-        return read_training(
+        read = read_training
+        if is_dask(X) and self._fits_on_dask:
+            from .._input.dask_training import read_dask_training as read  # type: ignore[assignment]
+        return read(
             X,
             y,
             sample_weight,
@@ -111,10 +117,12 @@ class LinearClassifier(BinomialClassifier):
             return np.maximum(log_q, floor), np.maximum(log_p, floor)
         return log_q, log_p
 
+    @lazy_on_dask(())
     def predict_linear(self, X: Any) -> Array:
         """The linear predictor, offset included: R's ``predict(type="link")``."""
         return self._map_rows(X, lambda eta: [eta], 1)[:, 0]
 
+    @lazy_on_dask(())
     def decision_function(self, X: Any) -> Array:
         """The linear predictor less its value at a probability of a half.
 
@@ -122,10 +130,12 @@ class LinearClassifier(BinomialClassifier):
         """
         return self._map_rows(X, lambda eta: [self._margin(eta)], 1)[:, 0]
 
+    @lazy_on_dask((2,))
     def predict_log_proba(self, X: Any) -> Array:
         """Log probabilities of ``classes_``, accurate in both tails down to -6000."""
         return self._map_rows(X, self._log_probabilities, 2)
 
+    @lazy_on_dask((2,))
     def predict_proba(self, X: Any) -> Array:
         """Probabilities of ``classes_``; the event's is the second column."""
         return self._map_rows(

@@ -14,6 +14,7 @@ from .._core.response import Response
 from .._grouping import row_patterns, trial_rows, whole_counts
 from .._input.features import is_polars, read_features
 from .._input.parameters import check_flag, check_number
+from .._input.partitions import lazy_on_dask
 from .._input.response import counts, read_response, read_training_response
 from .._input.tables import as_table, take_rows, to_pandas
 from .._resampling import generator, resample_counts, without_replacement, works_on_counts
@@ -185,16 +186,19 @@ class ResampledClassifier(MetaEstimatorMixin, BinomialClassifier):
         slope = max(float(line.coef_[0, 0]), 1e-6)
         return recalibration(successes, failures, slope * log_odds, False)[0], slope
 
+    @lazy_on_dask(())
     def decision_function(self, X: Any) -> Array:
         """The corrected log odds of the event."""
         check_is_fitted(self)
         log_odds = self.shift_ + self.slope_ * _log_odds(self.estimator_, X, self._edge)
         return np.where(np.abs(log_odds) < 1e-13, 0.0, log_odds)
 
+    @lazy_on_dask((2,))
     def predict_log_proba(self, X: Any) -> Array:
         """Corrected log probabilities of ``classes_``."""
         return special.log_expit(self.decision_function(X)[:, None] * [-1, 1])
 
+    @lazy_on_dask((2,))
     def predict_proba(self, X: Any) -> Array:
         """Corrected probabilities of ``classes_``; the event's is the second column."""
         return special.expit(self.decision_function(X)[:, None] * [-1, 1])
@@ -232,7 +236,7 @@ def _as_weighted_labels(X: Any, table: Array, classes: Array) -> tuple[Any, Resp
 
 
 def _continuous(X: Any) -> Any:
-    """The table with whole numbers as floats: SMOTE would round its new rows to the input's type."""
+    """The table with whole numbers as floats, since SMOTE rounds new rows to the input's type."""
     if isinstance(X, pd.DataFrame) or is_polars(X):
         X = to_pandas(X).reset_index(drop=True)
         return X.astype({name: float for name, dtype in X.dtypes.items() if dtype.kind in "biuf"})

@@ -17,6 +17,7 @@ from .._core.design import Design
 from .._core.firth import Method, firth
 from .._core.likelihood import Likelihood
 from .._core.moments import mean_squares
+from .._core.multistart import is_rugged
 from .._core.newton import Stopping, maximize
 from .._core.objective import Need, along
 from .._core.peak import Peak
@@ -207,5 +208,5 @@ class Bound:
             theta,
             root,
             np.linalg.solve(root, level - theta),
-            rugged=jeffreys and estimator.separated_,
+            rugged=is_rugged(self.design, self.link, jeffreys and estimator.separated_),
         )

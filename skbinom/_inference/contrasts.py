@@ -8,10 +8,12 @@ from scipy import special
 
 from .._core.profile import Trace, profile
 from .._input.parameters import check_choice
-from .._summary import critical_value, wald_table
+from .._summary import WALD_COLUMNS, critical_value, wald_values
 from .._typing import Array
 from .bound import Bound
 from .covariance import covariance
+
+_PROFILE_COLUMNS = WALD_COLUMNS.insert(3, "df")
 
 
 def upper_tail(chi2: Any, df: Any, df_resid: float) -> Array:
@@ -49,13 +51,13 @@ def contrast_table(
     live = contrasts.any(axis=1)
     errors = np.where(live, np.sqrt(np.einsum("kj,kj->k", contrasts @ matrix, contrasts)), np.nan)
     df_resid = estimator._wald_df()
-    table = wald_table(estimate, errors, index, level, df_resid)
+    values = wald_values(estimate, errors, level, df_resid)
     if method == "wald":
-        return table.rename_axis(columns="Wald" if kind == "model" else f"Wald, {kind}")
+        title = "Wald" if kind == "model" else f"Wald, {kind}"
+        return pd.DataFrame(values, index, WALD_COLUMNS.rename(title))
 
     # FLIC's intercept maximises no likelihood that the slopes do, so it keeps its Wald row.
     profiled = live & ((contrasts[:, 0] == 0) | (estimator._correction != "flic"))
-    values = table.to_numpy(copy=True)
     values[:, 2] **= 2
     if profiled.any():
         known = (estimate - contrasts @ bound.theta)[profiled]
@@ -64,10 +66,8 @@ def contrast_table(
         statistic /= estimator.dispersion_
         p_value = upper_tail(statistic, 1, df_resid)
         values[profiled, 2:] = np.column_stack([statistic, p_value, low + known, high + known])
-    columns = pd.Index([*table.columns[:3], "df", *table.columns[3:]], name="profile")
-    return pd.DataFrame(
-        np.insert(values, 3, np.where(live, 1, np.nan), axis=1), table.index, columns
-    )
+    values = np.column_stack([values[:, :3], np.where(live, 1, np.nan), values[:, 3:]])
+    return pd.DataFrame(values, index, _PROFILE_COLUMNS.rename("profile"))
 
 
 def exponentiated(table: pd.DataFrame) -> pd.DataFrame:
@@ -98,6 +98,11 @@ def profile_curve(bound: Bound, name: str, level: float) -> tuple[pd.DataFrame, 
             np.linspace(0, 1.5, 25) * abs(end - estimate),
         )
         falls = np.array([trace.fall(gap / error) for gap in gaps])
+        if bound.peak.rugged:
+            heights = [
+                bound.peak.constrained(contrast[None], estimate + sign * g).value for g in gaps
+            ]
+            falls = np.minimum(falls, bound.peak.top.value - np.array(heights))
         sides.append(pd.DataFrame({"value": estimate + sign * gaps, "profile": 2 * falls}))
     curve = pd.concat([sides[0][:0:-1], sides[1]], ignore_index=True)
     curve["profile"] /= bound.estimator.dispersion_

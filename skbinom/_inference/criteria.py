@@ -29,7 +29,7 @@ class Pointwise:
 
     def total(self, values: Array) -> tuple[float, float]:
         """The sum over the observations, and its standard error."""
-        count, total = self.repeats.sum(), self.repeats @ values
+        count, total = self.repeats.sum(), float(self.repeats @ values)
         squares = self.repeats @ (values - total / count) ** 2
         return total, np.sqrt(squares * count / (count - 1)) if count > 1 else np.nan
 

@@ -168,7 +168,7 @@ class Shift(NamedTuple):
     def _mean_risk(self, link: Link, z: Array, beta: Array) -> tuple[float, Array]:
         # Unclipped, so that the log and identity links give their own coefficients back.
         risk, density = link.continued(z @ beta)
-        return self.weights @ risk, (self.weights * density) @ z
+        return float(self.weights @ risk), (self.weights * density) @ z
 
 
 def shifts(variables: Variables, per: Any, discrete: bool) -> Iterator[Shift]:

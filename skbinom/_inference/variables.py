@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._core.quantiles import weighted_quantiles
 from .._input.features import Features
 from .._terms import Terms, grouped, one_hot_terms, read_terms
 from .._typing import Array
@@ -37,16 +38,6 @@ class Variable:
         if self.inputs == [self.name]:
             return {self.name: values}
         return {dummy: 1 * (np.asarray(values, dtype=object) == dummy) for dummy in self.inputs}
-
-
-def weighted_quantiles(values: Array, weights: Array, shares: Any) -> Array:
-    """The usual linear quantiles of the values, each repeated by its weight."""
-    order = np.argsort(values)
-    ends = np.cumsum(weights[order]) / min(1.0, weights.mean())
-    position = (ends[-1] - 1) * np.asarray(shares)
-    ranks = np.floor(position) + np.array([[1e-6], [1 + 1e-6]])
-    below, above = values[order][np.searchsorted(ends, ranks).clip(max=len(values) - 1)]
-    return below + position % 1 * (above - below)
 
 
 @dataclass
@@ -135,7 +126,7 @@ class Variables:
 
     def _encoded_factors(self, inputs: pd.DataFrame) -> dict[Any, Variable]:
         """In a bare matrix, the terms whose columns are dummies, by each of those columns."""
-        factors = {}
+        factors: dict[Any, Variable] = {}
         for term, columns in {} if self.route.steps else self.terms.items():
             dummies = inputs.iloc[:, columns]
             marks = dummies.to_numpy(dtype=float)

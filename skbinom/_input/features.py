@@ -11,6 +11,7 @@ from .._core.basis import Basis
 from .._core.design import row_blocks
 from .._core.matrix import Columns, as_matrix
 from .._typing import Array
+from .partitions import refuse_dask
 from .vectors import as_floats
 
 _ENCODE = "Encode it first, for example with scikit-learn's OneHotEncoder or skbinom.Formula."
@@ -33,6 +34,7 @@ def is_polars(X: Any) -> bool:
 
 def read_features(X: Any) -> Features:
     """The numbers of ``X``. Whether they are finite shows in the first pass over them."""
+    refuse_dask(X, "X")
     names = None
     if isinstance(X, pd.DataFrame):
         names, x = column_names(X), _from_pandas(X)

@@ -10,6 +10,7 @@ from sklearn.exceptions import DataConversionWarning
 
 from .._core.response import Response
 from .._typing import Array
+from .partitions import is_dask, lazy_table, refuse_dask
 from .vectors import as_floats, read_amounts, where
 
 _COUNT_NAMES = ["successes", "failures"]
@@ -43,6 +44,8 @@ def counts(successes: Any, *, trials: Any = None, failures: Any = None) -> pd.Da
         raise TypeError(
             "counts needs exactly one of trials= and failures=, as in counts(killed, trials=total)."
         )
+    if is_dask(successes):
+        return lazy_table(counts, _COUNT_NAMES, successes, trials=trials, failures=failures)
     events = read_amounts(successes, "successes")
     if trials is None:
         others = read_amounts(failures, "failures", len(events))
@@ -72,6 +75,21 @@ def read_response(
     The event among labels is ``pos_label``, or else the later of ``classes``, or else the later
     label in sorted order. One label alone is accepted where its meaning is clear.
     """
+    response = read_rows(y, sample_weight, classes, pos_label)
+    check_trials(response)
+    return response
+
+
+def check_trials(response: Response) -> None:
+    if not sum(response.totals) > 0:
+        raise ValueError("Every row has zero weight or zero trials. Pass at least one trial.")
+
+
+def read_rows(
+    y: Any, sample_weight: Any, classes: Array | None, pos_label: Any, proportions: bool = False
+) -> Response:
+    """`read_response` for some of the rows, whose form may be known from the others."""
+    refuse_dask(y, "y")
     if y is None:
         raise ValueError("This call requires y to be passed, but the target y is None.")
     values = None if is_counts(y) else _one_column(y)
@@ -87,6 +105,10 @@ def read_response(
         if weights is not None:
             successes, failures = successes * weights, failures * weights
         response = Response(successes, failures, weights, np.arange(2), "counts")
+    elif proportions:
+        response = _from_proportions(
+            values if values.dtype.kind == "f" else as_floats(values, "y"), weights
+        )
     else:
         response = _from_column(values, weights, classes, pos_label)
     if response.form != "labels" and pos_label is not None and pos_label != 1:
@@ -94,8 +116,6 @@ def read_response(
             f"pos_label={pos_label!r} has no meaning for {response.form}, where the event is a "
             "success. Leave it out, or swap successes and failures."
         )
-    if not sum(response.totals) > 0:
-        raise ValueError("Every row has zero weight or zero trials. Pass at least one trial.")
     return response
 
 
@@ -103,13 +123,17 @@ def read_training_response(y: Any, sample_weight: Any, n_rows: int) -> Response:
     """The response of a fit, which has a row for each of ``X`` and, if labels, both of them."""
     response = read_response(y, sample_weight, classes=np.empty(0))
     check_length(response, n_rows, "X")
+    check_both_labels(response)
+    return response
+
+
+def check_both_labels(response: Response) -> None:
     if response.form == "labels" and not all(response.totals):
         only = response.classes.tolist()[-1 if response.totals[0] else 0]
         raise ValueError(
             f"y has only one class, {only!r}, in the rows that have weight; a fit needs two. For "
             "trials without any event, pass skbinom.counts(successes, trials=...)."
         )
-    return response
 
 
 def check_length(response: Response, n_rows: int, other: str) -> None:
@@ -157,13 +181,7 @@ def _from_column(
     labels = _distinct(values)
     if values.dtype.kind == "f" and not (np.isfinite(labels) & (labels == np.floor(labels))).all():
         return _from_proportions(values, weights)
-    if len(labels) > 2:
-        raise ValueError(
-            f"Only binary classification is supported, and y has {len(labels)} labels: "
-            f"{_listed(labels)}. For numbers of successes, pass skbinom.counts(successes, "
-            "trials=...); for several classes, use scikit-learn's OneVsRestClassifier."
-        )
-    successes = (values == _event(labels, classes, pos_label)).astype(float)
+    successes = (values == event_label(labels, classes, pos_label)).astype(float)
     if weights is None:
         return Response(successes, 1 - successes, None, labels, "labels")
     successes *= weights
@@ -189,7 +207,14 @@ def _distinct(values: Array) -> Array:
     return np.sort(distinct) if isinstance(distinct[0], str) else np.array(sorted(distinct))
 
 
-def _event(labels: Array, classes: Array | None, pos_label: Any) -> Any:
+def event_label(labels: Array, classes: Array | None, pos_label: Any) -> Any:
+    """Which of the distinct labels, or of the ``classes``, is the event."""
+    if len(labels) > 2:
+        raise ValueError(
+            f"Only binary classification is supported, and y has {len(labels)} labels: "
+            f"{_listed(labels)}. For numbers of successes, pass skbinom.counts(successes, "
+            "trials=...); for several classes, use scikit-learn's OneVsRestClassifier."
+        )
     present = labels.tolist()
     if pos_label is not None:
         if len(present) == 2 and pos_label not in present:

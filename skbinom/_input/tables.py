@@ -8,10 +8,12 @@ from scipy import sparse
 
 from .._typing import Array
 from .features import is_polars
+from .partitions import refuse_dask
 
 
 def as_table(X: Any) -> Any:
     """A frame, a CSR matrix or an array: something whose rows can be taken."""
+    refuse_dask(X, "X")
     if sparse.issparse(X):
         return X.tocsr()
     return X if isinstance(X, pd.DataFrame | pd.Series) or is_polars(X) else np.asarray(X)
@@ -27,6 +29,7 @@ def take_rows(X: Any, rows: Array) -> Any:
 
 def to_pandas(X: Any) -> pd.DataFrame:
     """The table as a pandas frame. Columns without names are called x0, x1 and so on."""
+    refuse_dask(X, "X")
     if isinstance(X, pd.DataFrame):
         return X
     if is_polars(X):

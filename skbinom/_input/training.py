@@ -1,11 +1,11 @@
 """``X``, ``y`` and the weights of a fit, checked together and turned into a design."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from .._core.design import Design
+from .._core.design import Design, Part
 from .._core.response import Response
 from .._typing import Array
 from .features import Features, check_finite, offset_column, read_features
@@ -62,39 +62,37 @@ def read_training(
     if not training.design.lengths.sum() < 1e145 or response.occupied is not None:
         check_finite(features)
     if column is not None:
-        _check_offset(training.design, features, column)
+        if not np.isfinite(sums := training.design.sum_stored(offset_sums)).all():
+            check_finite(features)
+        check_offset(sums, features.label(column))
     return training
 
 
 def _assemble(
     features: Features, response: Response, intercept: bool, offset: int | None, class_weight: Any
 ) -> Training:
-    weighted = response
-    if weights := _class_weights(class_weight, response):
-        failures, successes = weights[0] * response.failures, weights[1] * response.successes
-        weighted = replace(response, successes=successes, failures=failures)
-    design = Design.of(features.x, weighted, intercept, offset)
+    weights = class_weights(class_weight, response)
+    design = Design.of(features.x, response, intercept, offset, weights)
     return Training(features, response, design, offset, weights)
 
 
-def _check_offset(design: Design, features: Features, column: int) -> None:
-    values = design.rebased(replace(design.basis, columns=np.arange(0))).gather(
-        lambda block: np.stack([np.asarray(block.offset), block.trials], axis=1)
-    )
-    offset, trials = values.T
-    if not np.isfinite(offset).all():
-        check_finite(features)
-    for weights in (None, trials):
-        mean = np.average(offset, weights=weights)
-        if abs(mean) < 1e-9 and abs(np.average(offset**2, weights=weights) ** 0.5 - 1) < 1e-9:
-            raise ValueError(
-                f"The offset column {features.label(column)!r} has mean 0 and standard deviation "
-                "1, so it seems to have been scaled, which changes the model. Route it past the "
-                "scaler with a ColumnTransformer's 'passthrough'."
-            )
+def offset_sums(part: Part) -> Array:
+    """The count, sum and sum of squares of the offset: over rows, and over trials."""
+    powers = np.asarray(part.offset) ** np.arange(3)[:, None]
+    return np.array([powers.sum(axis=1), powers @ (part.successes + part.failures)])
 
 
-def _class_weights(class_weight: Any, response: Response) -> tuple[float, float] | None:
+def check_offset(sums: Array, name: str) -> None:
+    means, mean_squares = (sums[:, 1:] / sums[:, :1]).T
+    if ((np.abs(means) < 1e-9) & (np.abs(np.sqrt(mean_squares) - 1) < 1e-9)).any():
+        raise ValueError(
+            f"The offset column {name!r} has mean 0 and standard deviation 1, so it seems to have "
+            "been scaled, which changes the model. Route it past the scaler with a "
+            "ColumnTransformer's 'passthrough'."
+        )
+
+
+def class_weights(class_weight: Any, response: Response) -> tuple[float, float] | None:
     if class_weight is None:
         return None
     successes, failures = response.totals

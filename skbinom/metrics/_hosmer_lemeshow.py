@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from .._core.quantiles import quantile_brackets
 from .._input.parameters import check_count, check_flag
 from .._typing import Array
 from ._scored import EDGE, Scored, read_scored
@@ -48,17 +49,10 @@ class Groups(NamedTuple):
 
 def risk_groups(scored: Scored, n_groups: int) -> Groups:
     """Groups cut at the type 7 quantiles over trials, closed on the right; ties stay together."""
-    successes, failures, p, _ = scored.pooled()
-    trials = successes + failures
-    ends = np.cumsum(trials)
-    # Weights that average under one cannot be counts, and are taken as relative.
-    unit = min(1.0, ends[-1] / len(scored.p))
-    total = round(ends[-1] / unit, 6)
-    # With whole numbers of trials the remainder is exact, so no break is rounded off its row.
-    whole, remainder = np.divmod((total - 1) * np.arange(n_groups + 1), n_groups)
-    ranks = (np.stack([whole, whole + 1]) + 1e-6) * unit
-    below, above = p[np.minimum(np.searchsorted(ends, ranks, side="right"), len(p) - 1)]
-    breaks = below + remainder / n_groups * (above - below)
+    scored = scored.ordered()
+    p, trials = scored.p, None if scored.single else scored.trials
+    below, above, fraction = quantile_brackets(p, trials, np.arange(n_groups + 1), n_groups)
+    breaks = below + fraction * (above - below)
     breaks[-1] = below[-1] = p[-1]
 
     # A group ends at the last probability not above its break; the first break ends none.
@@ -66,8 +60,10 @@ def risk_groups(scored: Scored, n_groups: int) -> Groups:
     closes = (breaks > breaks[0]) | (np.arange(n_groups + 1) == n_groups)
     stops, first = np.unique(stops[closes], return_index=True)
     upper, starts = breaks[closes][first], np.concatenate([[0], stops[:-1]])
-    sums = (np.add.reduceat(v, starts) for v in (trials, successes, trials * p))
-    return Groups(np.concatenate([breaks[:1], upper[:-1]]), upper, *sums)
+    size = 1.0 * (stops - starts) if trials is None else np.add.reduceat(trials, starts)
+    observed = np.add.reduceat(scored.successes, starts)
+    expected = np.add.reduceat(p if trials is None else trials * p, starts)
+    return Groups(np.concatenate([breaks[:1], upper[:-1]]), upper, size, observed, expected)
 
 
 def hosmer_lemeshow(

@@ -1,11 +1,12 @@
-"""Sums of a loss over the rows."""
+"""Sums of a loss over the rows. They also take Dask collections."""
 
 from typing import Any
 
 import numpy as np
 
 from .._core.goodness import pearson_residuals, row_deviances
-from ._scored import Scored, read_scored
+from ._scored import Scored
+from ._totals import total
 
 
 def deviance(y: Any, proba: Any, *, sample_weight: Any = None, pos_label: Any = None) -> float:
@@ -19,9 +20,7 @@ def deviance(y: Any, proba: Any, *, sample_weight: Any = None, pos_label: Any = 
     >>> round(deviance(counts([1, 3], trials=4), [0.25, 0.5]), 4)
     1.0465
     """
-    scored = read_scored(y, proba, sample_weight, pos_label)
-    with np.errstate(all="ignore"):
-        return float(row_deviances(*scored[:2], *map(np.log, scored.inside())).sum())
+    return total(_grouped_deviance, y, proba, sample_weight, pos_label)
 
 
 def pearson_chi2(y: Any, proba: Any, *, sample_weight: Any = None, pos_label: Any = None) -> float:
@@ -33,8 +32,7 @@ def pearson_chi2(y: Any, proba: Any, *, sample_weight: Any = None, pos_label: An
     >>> pearson_chi2(counts([2, 3], trials=4), [0.5, 0.5])
     1.0
     """
-    scored = read_scored(y, proba, sample_weight, pos_label)
-    return float(np.square(pearson_residuals(*scored[:2], *map(np.log, scored.inside()))).sum())
+    return total(_pearson, y, proba, sample_weight, pos_label)
 
 
 def mean_deviance(y: Any, proba: Any, *, sample_weight: Any = None, pos_label: Any = None) -> float:
@@ -45,13 +43,7 @@ def mean_deviance(y: Any, proba: Any, *, sample_weight: Any = None, pos_label: A
     >>> round(mean_deviance(["no", "yes"], [0.5, 0.5]), 4)
     1.3863
     """
-    return trial_deviance(read_scored(y, proba, sample_weight, pos_label))
-
-
-def trial_deviance(scored: Scored) -> float:
-    p, q = scored.inside()
-    loglik = scored.successes @ np.log(p) + scored.failures @ np.log(q)
-    return float(0.0 - 2 * loglik / (scored.successes.sum() + scored.failures.sum()))
+    return total(trial_deviance, y, proba, sample_weight, pos_label, mean=True)
 
 
 def brier(y: Any, proba: Any, *, sample_weight: Any = None, pos_label: Any = None) -> float:
@@ -62,10 +54,22 @@ def brier(y: Any, proba: Any, *, sample_weight: Any = None, pos_label: Any = Non
     >>> brier([0, 1], [0.5, 1.0])
     0.125
     """
-    return trial_brier(read_scored(y, proba, sample_weight, pos_label))
+    return total(squared_error, y, proba, sample_weight, pos_label, mean=True)
 
 
-def trial_brier(scored: Scored) -> float:
-    successes, failures, p, _ = scored
-    squares = successes @ np.square(1 - p) + failures @ np.square(p)
-    return float(squares / (successes.sum() + failures.sum()))
+def _grouped_deviance(scored: Scored) -> float:
+    with np.errstate(all="ignore"):
+        return float(row_deviances(*scored[:2], *map(np.log, scored.inside())).sum())
+
+
+def _pearson(scored: Scored) -> float:
+    return float(np.square(pearson_residuals(*scored[:2], *map(np.log, scored.inside()))).sum())
+
+
+def trial_deviance(scored: Scored) -> float:
+    p, q = scored.inside()
+    return float(0.0 - 2 * (scored.successes @ np.log(p) + scored.failures @ np.log(q)))
+
+
+def squared_error(scored: Scored) -> float:
+    return float(scored.successes @ np.square(1 - scored.p) + scored.failures @ np.square(scored.p))

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 from sklearn.utils.metadata_routing import MetadataRequest
 
+from .._input.partitions import is_dask, refuse_dask
 from ._discrimination import area
 from ._hosmer_lemeshow import risk_groups
 from ._losses import trial_deviance
 from ._scored import Scored, read_scored
+from ._totals import total
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,6 +39,9 @@ class Scorer:
                 f"{self.name} scores binary classifiers, and this one has the classes "
                 f"{classes.tolist()}. Fit it to exactly two."
             )
+        if is_dask(proba) and self.measure is _minus_deviance:
+            return -total(trial_deviance, y, proba[:, 1], sample_weight, None, classes, mean=True)
+        refuse_dask(proba, "X")
         return self.measure(read_scored(y, np.asarray(proba)[:, 1], sample_weight, None, classes))
 
     def set_score_request(self, *, sample_weight: bool | str | None) -> "Scorer":
@@ -57,7 +62,7 @@ class Scorer:
 
 
 def _minus_deviance(scored: Scored) -> float:
-    return -trial_deviance(scored)
+    return -trial_deviance(scored) / scored.n_trials
 
 
 def _minus_hosmer_lemeshow(scored: Scored) -> float:

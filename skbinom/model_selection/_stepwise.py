@@ -88,11 +88,12 @@ class StepwiseSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
         }
         x = features.x if sparse.issparse(features.x) else np.asarray(features.x)
 
+        fixed = [] if offset is None else [offset]
         dropped: list[str] = []
         path: list[float] = []
         while True:
             support = np.isin(
-                np.arange(len(names)), [offset, *(j for at in terms.values() for j in at)]
+                np.arange(len(names)), [*fixed, *(j for at in terms.values() for j in at)]
             )
             position = np.cumsum(support) - 1
             model = clone(self.estimator).set_params(

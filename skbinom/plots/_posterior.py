@@ -34,7 +34,7 @@ def _chosen(available: list[str], names: Any, most: int) -> list[str]:
 
 
 def _draw_density(ax: Any, values: pd.Series, **style: Any) -> None:
-    grid = np.linspace(*values.quantile([0.001, 0.999]), 200)
+    grid = np.linspace(values.quantile(0.001), values.quantile(0.999), 200)
     ax.plot(grid, stats.gaussian_kde(values)(grid), **style)
     ax.set_yticks([])
     ax.locator_params(axis="x", nbins=4)

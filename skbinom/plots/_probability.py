@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from .._core.quantiles import weighted_quantiles
 from .._core.threads import numerics
 from .._inference.entry import analyze
-from .._inference.variables import weighted_quantiles
 from .._input.parameters import check_count
 from .._input.vectors import read_vector
 from ._display import DASHES, MARKERS, AnalysisDisplay, text
@@ -163,11 +163,8 @@ def _curves(
     groups = [""] if by is None else at.get(by) or variables.typical(variables.get(by, "by"))
     x = variable.levels
     if x is None:
-        x = (
-            np.linspace(*variables.typical(variable, [0, 1]), 200)
-            if grid is None
-            else read_vector(grid, "grid")
-        )
+        low, high = variables.typical(variable, [0, 1])
+        x = np.linspace(low, high, 200) if grid is None else read_vector(grid, "grid")
     held = {
         other.name: at[other.name][0] if other.name in at else variables.usual(other)
         for other in variables.all.values()
