@@ -13,6 +13,7 @@ from skbinom import (
     BinomialGLMClassifier,
     FirthLogisticRegression,
     SeparationWarning,
+    analyze,
     counts,
     detect_separation,
 )
@@ -56,14 +57,17 @@ def check(seed):
     adjustment = ["mean", "median"][seed % 2]
     models = {
         "default": BinomialGLMClassifier(link),
-        "limit": BinomialGLMClassifier(link, on_separation="limit"),
         "firth": FirthLogisticRegression(link),
+        "limit": BinomialGLMClassifier(link, on_separation="limit"),
         adjustment: FirthLogisticRegression(link, adjustment=adjustment),
         "lasso": BinomialGLMClassifier(link, alpha=0.01, l1_ratio=1.0),
         "bounded": BinomialGLMClassifier(["log", "identity"][seed % 2]),
     }
     if not (y.successes.any() and y.failures.any()):
         del models["lasso"]
+    # Every problem gets the default and Firth fits, and the others take turns.
+    extra = list(models)[2:][seed // 2 % (len(models) - 2)]
+    models = {name: models[name] for name in ("default", "firth", extra)}
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         warnings.simplefilter("ignore", SeparationWarning)
@@ -74,6 +78,11 @@ def check(seed):
                 assert name in ("lasso", "bounded") or model.separated_ == separated, "verdict"
                 assert np.isfinite(model.predict_proba(X)).all(), "prediction"
                 assert np.isfinite(model.deviance_), "deviance"
+                if name == "firth":
+                    table = analyze(model, X, y).coefficients().dropna(subset="df")
+                    assert np.isfinite(table).all(axis=None), "missing profile bound"
+                    assert (table.conf_low < table.estimate).all(), "lower profile bound"
+                    assert (table.estimate < table.conf_high).all(), "upper profile bound"
             except Exception as error:
                 raise AssertionError(f"{name}, {model.link}: {error!r:.60}") from error
 

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
+from scipy import optimize
 
 from .._typing import Array
 from ..links import Link
@@ -20,6 +21,8 @@ from .objective import Need
 from .problem import Problem
 
 Kind = Literal["mean", "median"]
+# A max_iter below this is taken as a wish to stop, and no other method is tried.
+_ROOT_FINDING = 50
 
 
 class _Scoring(NamedTuple):
@@ -72,8 +75,25 @@ def solve_adjusted_score(
     """The root that scoring leads to from ``theta``, with the likelihood's point there."""
     likelihood = Likelihood(problem.design, link)
     scoring = partial(_scoring, likelihood, kind, ridge)
-    theta, n_iter, converged = _fixed_point(scoring, theta, problem.reach, stopping)
-    return Solution(theta, likelihood(theta, Need.INFORMATION), n_iter, converged)
+    end, n_iter, converged = _fixed_point(scoring, theta, problem.reach, stopping)
+    if not converged and problem.is_tiny and stopping.max_iter >= _ROOT_FINDING:
+        for start in (theta, end, 1.5 * theta, theta / 2):
+            near = _any_root(scoring, start, problem.reach)
+            near, _, converged = _fixed_point(scoring, near, problem.reach, stopping.at_most(10))
+            if converged:
+                end = near
+                break
+    return Solution(end, likelihood(end, Need.INFORMATION), n_iter, converged)
+
+
+def _any_root(scoring: Callable[[Array], _Scoring | None], theta: Array, reach: Array) -> Array:
+    """Powell's method, which also finds roots that scoring steps circle or run from."""
+
+    def residual(scaled: Array) -> Array:
+        found = scoring(scaled / reach)
+        return np.full(len(reach), 1e6) if found is None else found.step * reach
+
+    return optimize.root(residual, theta * reach, tol=1e-13, options={"factor": 1}).x / reach
 
 
 def _fixed_point(

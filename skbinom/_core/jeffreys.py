@@ -11,6 +11,7 @@ all but small, sparse data.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from ..links import Link, Tails
 from .cholesky import Cholesky
 from .design import Block, Design
 from .likelihood import Likelihood, expected_weights, observed_weights
+from .matrix import chunks
 from .objective import Need, Point
 
 
@@ -29,11 +31,25 @@ def log_weight_slope(link: Link, eta: Array, tails: Tails) -> Array:
     return 2 * link.log_pdf_slope(eta) - tails.rise + tails.fall
 
 
-def log_weight_curvature(link: Link, eta: Array, tails: Tails) -> Array:
-    """``r'``, the second derivative of the log of a row's information."""
+def penalty_weights(
+    link: Link, eta: Array, tails: Tails, h: Array, exact: bool
+) -> tuple[Array, Array, Array]:
+    """What the penalty adds to each row's score and curvature, and ``r``."""
+    r = log_weight_slope(link, eta, tails)
     if link.canonical:
-        return -2 * tails.rise * tails.fall
-    return 2 * link.log_pdf_curvature(eta) + sum(link.bends(eta, tails))
+        r_slope = -2 * tails.rise * tails.fall
+    else:
+        r_slope = 2 * link.log_pdf_curvature(eta) + sum(link.bends(eta, tails))
+    return h * r / 2, -(h * r_slope + (h * r * r if exact else 0.0)) / 2, r
+
+
+def information_slopes(q: Array, rz: Array) -> Array:
+    """The derivative of the whitened information with respect to each coordinate, flattened.
+
+    ``H = q q'``, and ``rz`` is ``diag(r) Z``. The costly term is this times its transpose.
+    """
+    pairs = (q[..., None] * q[..., None, :]).reshape(*q.shape[:-1], -1)
+    return np.swapaxes(rz, -1, -2) @ pairs
 
 
 @dataclass(frozen=True)
@@ -56,22 +72,17 @@ class Jeffreys:
         def terms(block: Block) -> tuple[Array, Array | None, Array | None]:
             eta = block.eta(theta)
             tails = link.tails(eta)
-            w, r = expected_weights(block, tails), log_weight_slope(link, eta, tails)
+            w = expected_weights(block, tails)
             h = w * block.z.row_squares(root)
-            gradient = block.z.project(h * r) / 2
             if need is not Need.CURVATURE:
-                return gradient, None, None
-            bend = observed_weights(block, link, eta, tails)
-            bend -= h * log_weight_curvature(link, eta, tails) / 2
-            if not self.exact:
-                return gradient, block.z.gram(bend), None
-            # The derivative of the whitened information with respect to each coordinate.
-            slopes = np.zeros((size, size, size))
-            for rows, v in block.z.products(root):
-                z = block.z.rows(rows).toarray() * (w * r)[rows, None]
-                for j in range(size):
-                    slopes[j] += (v.T * z[:, j]) @ v
-            return gradient, block.z.gram(bend - h * r * r / 2), slopes.reshape(size, -1)
+                return block.z.project(h * log_weight_slope(link, eta, tails)) / 2, None, None
+            slope, bend, r = penalty_weights(link, eta, tails, h, self.exact)
+            curvature = block.z.gram(observed_weights(block, link, eta, tails) + bend)
+            slopes: Any = np.zeros((size, size * size)) if self.exact else None
+            for rows in chunks(len(w), size * size, 2**18, 32) if self.exact else ():
+                z = block.z.rows(rows).toarray()
+                slopes += information_slopes(np.sqrt(w[rows, None]) * z @ root, r[rows, None] * z)
+            return block.z.project(slope), curvature, slopes
 
         gradient, curvature, slopes = self.design.sum(terms)
         if slopes is not None:

@@ -6,18 +6,17 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy import linalg
 
 from .._typing import Array
 from ..links import Link
 from .barrier import InfeasibleError
-from .batch import Batch, local_design
+from .batch import local_design
 from .design import Design
 from .fit import Fit
 from .jeffreys import Jeffreys
 from .likelihood import Likelihood
 from .maximum_likelihood import limit, maximum_likelihood
-from .multistart import finalists
+from .multistart import Terrain
 from .newton import Stopping, maximize
 from .objective import Need, Objective, Point, along
 from .problem import prepare
@@ -73,18 +72,16 @@ class Peak:
         starts = [origin, origin + free @ (self.level @ free)]
         heights = [self.objective(start, Need.GRADIENT).value for start in starts]
         point = self.climb(starts[int(np.argmax(np.nan_to_num(heights, nan=-np.inf)))], free)
-        return self.best_near(point, free) if self.rugged else point
+        if not self.rugged:
+            return point
+        other = self.terrain.search(point.theta[None], (free @ free.T)[None], 32).points[0]
+        return max(point, self.climb(other, free), key=lambda found: found.value)
 
     @cached_property
-    def _batch(self) -> Batch:
-        return Batch(self.design, self.link, 64)
-
-    def best_near(self, point: Point, free: Array) -> Point:
-        """The highest maximum that a search along the free directions finds around a point."""
-        held = linalg.null_space(free.T)
-        ray = point.theta + np.linalg.solve(self.root, self.theta)
-        starts = finalists(self._batch, self.jeffreys, point.theta, ray, held) if free.size else []
-        return max([point, *(self.climb(start, free) for start in starts)], key=lambda p: p.value)
+    def terrain(self) -> Terrain:
+        return Terrain(
+            self.design, self.link, self.jeffreys, np.linalg.solve(self.root, self.theta)
+        )
 
     def climb(self, start: Array, free: Array) -> Point:
         """The maximum reached from a point along the free directions; -inf if there is none."""

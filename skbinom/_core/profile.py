@@ -2,7 +2,8 @@
 
 All are solved together by the step of Venzon and Moolgavkar (1988): go to the point of the
 local quadratic that is highest for its value of the contrast and has the required height.
-What that does not settle in a few steps is traced outwards from the estimate.
+A small problem whose profile may branch is searched instead. What neither settles is traced
+outwards from the estimate.
 """
 
 from typing import NamedTuple
@@ -31,7 +32,9 @@ def profile(peak: Peak, contrasts: Array, nulls: Array, fall: float) -> Profile:
     distances = np.concatenate([np.full(2 * count, np.nan), (nulls - at_top) / errors])
     directions = np.concatenate([-units, units, units])
     answers = np.full(3 * count, np.nan)
-    if not peak.rugged:
+    if peak.rugged:
+        answers = _solve_widest(peak, directions, distances, fall)
+    else:
         size = peak.design.size
         group = max(min(4_000_000 // size**2, 20_000_000 // peak.design.n_rows), 1)
         batch = Batch(peak.design, peak.link, min(group, 3 * count))
@@ -41,7 +44,7 @@ def profile(peak: Peak, contrasts: Array, nulls: Array, fall: float) -> Profile:
 
     for k in np.flatnonzero(np.isnan(answers)):
         if k < 2 * count:
-            answers[k] = Trace(peak, directions[k]).bound(fall)
+            answers[k] = Trace(peak, directions[k]).crossing(fall)
         else:
             answers[k] = peak.constrained(contrasts[[k % count]], nulls[k % count]).value
     down, up, heights = answers.reshape(3, count)
@@ -101,6 +104,45 @@ def _solve_together(
     return answers
 
 
+def _solve_widest(peak: Peak, directions: Array, distances: Array, fall: float) -> Array:
+    """Like `_solve_together`, for a profile that may have several branches.
+
+    A bound is followed along its branch to the required height. If a search there or a little
+    beyond finds a higher branch, that one is followed further.
+    """
+    terrain, is_bound, target = peak.terrain, np.isnan(distances), peak.top.value - fall
+    free = np.eye(directions.shape[1]) - directions[:, None] * directions[..., None]
+    points = directions * np.where(is_bound, 1.0, distances)[:, None]
+    values, answers = np.full((2, len(points)), np.nan)
+    todo = np.arange(len(points))
+    for _ in range(6):
+        moving, answers[todo] = todo, np.nan
+        for _ in range(40):
+            found = terrain.ascend(points[moving], free[moving], 3, 1e-6)
+            c, values[moving] = directions[moving], found.values
+            reach, steepness = (
+                np.einsum("kj,kj->k", c, v) for v in (found.points, -found.gradients)
+            )
+            gap = (found.values - target) / np.maximum(steepness, 1e-12) * is_bound[moving]
+            move = np.clip(np.nan_to_num(gap), -0.4 * np.abs(reach), 0.5 + 0.5 * np.abs(reach))
+            points[moving] = found.points * (1 + np.nan_to_num(move / reach))[:, None]
+            done = found.settled & (np.abs(move) <= 1e-7 * np.abs(reach))
+            answers[moving[done]] = np.where(is_bound[moving], reach + move, found.values)[done]
+            if not (moving := moving[~done]).size:
+                break
+        beyond = points[todo] * np.where(is_bound[todo], 1.4, 1.0)[:, None]
+        found = terrain.search(
+            np.vstack([points[todo], beyond]), np.vstack([free[todo]] * 2), terrain.n_starts
+        )
+        floors = np.tile(np.where(is_bound, target, values)[todo], 2)
+        higher = (found.values > floors + 1e-6).reshape(2, -1)
+        for better, at in zip(higher, np.split(found.points, 2), strict=True):
+            points[todo[better]] = at[better]
+        if not (todo := todo[higher.any(axis=0)]).size:
+            break
+    return answers
+
+
 class Trace:
     """The profile along a unit direction, followed outwards so that it stays on one branch."""
 
@@ -138,25 +180,3 @@ class Trace:
             return gap
 
         return optimize.brentq(excess, near, far, xtol=1e-11)
-
-    def better_branch(self, fall: float, distance: float) -> float | None:
-        """Move to a branch that is inside the interval at or beyond a crossing, if there is one."""
-        for probe in distance * np.array([1.0, 1.3, 1.8]):
-            self.fall(probe)
-            start = self.path.pop(probe, probe * self.direction)
-            best = self.peak.best_near(self.peak.climb(start, self.free), self.free)
-            if self.peak.top.value - best.value < fall - 1e-6:
-                self.path = {d: t for d, t in self.path.items() if d < probe} | {probe: best.theta}
-                return probe
-        return None
-
-    def bound(self, fall: float) -> float:
-        """The distance to the end of the interval: the furthest, if the profile has branches."""
-        distance = self.crossing(fall)
-        while (
-            self.peak.rugged
-            and distance < np.inf
-            and (further := self.better_branch(fall, distance))
-        ):
-            distance = self.crossing(fall, further)
-        return distance

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, cast
 
 import numpy as np
@@ -201,6 +201,9 @@ class Bound:
         level[: self.design.size] = level_start(self.design, self.link).theta
         estimator = self.estimator
         jeffreys = estimator._method == "jeffreys" and estimator._correction != "flac"
+        # Where the rows that overlap carry much information, separation leaves the profile smooth.
+        weights = partial(Likelihood(self.design, self.link).weights, self.theta)
+        scant = estimator.separated_ and self.design.gather(weights).sum() < 5 * self.design.size
         return Peak(
             local_design(data, theta, root),
             self.link,
@@ -208,5 +211,5 @@ class Bound:
             theta,
             root,
             np.linalg.solve(root, level - theta),
-            rugged=is_rugged(self.design, self.link, jeffreys and estimator.separated_),
+            rugged=is_rugged(self.design, self.link, jeffreys and estimator.separated_ and scant),
         )
