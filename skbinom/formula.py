@@ -71,8 +71,11 @@ class Formula(TransformerMixin, BaseEstimator):
                 "and pass the response as y."
             )
         # Which columns a transform such as center(x) reads is known only once it has run.
-        mentioned = [name for name in table if name in self.formula or "." in self.formula]
-        spec = _evaluate(parsed, _plain(table[mentioned])).model_spec
+        takes_all = re.search(r"(?<![\w)\]])\.(?!\w)", self.formula)
+        mentioned = [name for name in table if takes_all or name in self.formula]
+        data = _plain(table[mentioned])
+        matrix = _evaluate(parsed, data)
+        spec = matrix.model_spec
         variables = [name for name in mentioned if name in spec.required_variables]
         columns = list(spec.column_names)
         terms = {str(term): [columns[j] for j in at] for term, at in spec.term_indices.items()}
@@ -80,7 +83,8 @@ class Formula(TransformerMixin, BaseEstimator):
         if not any(terms.values()):
             raise ValueError(f"The formula {self.formula!r} makes no columns. Add a term.")
 
-        result = _model_matrix(spec, variables, terms, table)
+        _check_complete(data, variables)
+        result = _as_frame(matrix, terms, table.index)
         self.model_spec_, self.terms_, self.variables_ = spec, terms, variables
         self.n_features_in_ = table.shape[1]
         self.__dict__.pop("feature_names_in_", None)
@@ -91,7 +95,16 @@ class Formula(TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> pd.DataFrame:
         """The model matrix. Only the columns that the formula reads need be there."""
         check_is_fitted(self)
-        return _model_matrix(self.model_spec_, self.variables_, self.terms_, _named(to_pandas(X)))
+        table, spec = _named(to_pandas(X)), self.model_spec_
+        if absent := [name for name in self.variables_ if name not in table]:
+            raise ValueError(f"The formula needs the column(s) {absent}. Add them to X.")
+        data = _plain(table[self.variables_])
+        _check_complete(data, self.variables_)
+        with warnings.catch_warnings(action="error", category=DataMismatchWarning):
+            try:
+                return _as_frame(_evaluate(spec, data), self.terms_, table.index)
+            except DataMismatchWarning as warning:
+                raise _unseen_level(spec, data) from warning
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The names of the model matrix's columns."""
@@ -113,12 +126,11 @@ def _plain(table: pd.DataFrame) -> pd.DataFrame:
             # A level without rows would be predicted as the reference level.
             return column.array.remove_unused_categories()
         if column.dtype.kind not in "biuf":
-            inferred = column.astype(object).infer_objects()
-            return (
-                inferred.to_numpy()
-                if inferred.dtype.kind in "biuf"
-                else pd.Series(column.to_numpy(dtype=object), dtype=object)
-            )
+            codes, levels = pd.factorize(column)
+            levels = pd.Index(levels.tolist())
+            if levels.dtype.kind in "biuf" and codes.min(initial=0) == 0:
+                return levels.to_numpy()[codes]
+            return pd.Series(np.append(levels.to_numpy(dtype=object), None)[codes], dtype=object)
         if column.hasnans or column.dtype.kind == "f":
             return column.to_numpy(dtype=float, na_value=np.nan)
         # Narrow integers would overflow in a power.
@@ -132,38 +144,30 @@ def _plain(table: pd.DataFrame) -> pd.DataFrame:
 def _evaluate(spec: Any, table: pd.DataFrame) -> Any:
     try:
         with np.errstate(all="ignore"):
-            return spec.get_model_matrix(table, context={}, na_action="ignore")
+            return spec.get_model_matrix(table, context={}, na_action="ignore", output="numpy")
     except (FormulaicError, TypeError) as error:
         raise ValueError(f"Cannot evaluate the formula on X. {error} Check its columns.") from error
 
 
-def _model_matrix(
-    spec: Any, variables: list[str], terms: dict[str, list[str]], table: pd.DataFrame
-) -> pd.DataFrame:
-    if absent := [name for name in variables if name not in table]:
-        raise ValueError(f"The formula needs the column(s) {absent}. Add them to X.")
-    data = _plain(table[variables])
-    for name, column in data.items():
-        if column.hasnans:
+def _check_complete(data: pd.DataFrame, variables: list[str]) -> None:
+    for name in variables:
+        if data[name].hasnans:
             raise ValueError(
-                f"Column {name!r} is missing {where(column.isna())}. Drop those rows, or put an "
-                "imputer with set_output(transform='pandas') before the formula."
+                f"Column {name!r} is missing {where(data[name].isna())}. Drop those rows, or put "
+                "an imputer with set_output(transform='pandas') before the formula."
             )
-    with warnings.catch_warnings():
-        warnings.simplefilter("error", DataMismatchWarning)
-        try:
-            matrix = _evaluate(spec, data)
-        except DataMismatchWarning as warning:
-            raise _unseen_level(spec, data) from warning
+
+
+def _as_frame(matrix: Any, terms: dict[str, list[str]], index: pd.Index) -> pd.DataFrame:
     names = [name for names in terms.values() for name in names]
-    values = pd.DataFrame(matrix)[names].to_numpy(dtype=float)
+    values = np.asarray(matrix, dtype=float)[:, -len(names) :]
     if (bad := ~np.isfinite(values)).any():
         column = bad.any(axis=0).argmax()
         raise ValueError(
             f"The formula's column {names[column]!r} is NaN or infinite {where(bad[:, column])}. "
             "Drop those rows, or use a transform that is defined for them."
         )
-    result = pd.DataFrame(values, index=table.index, columns=names, copy=False)
+    result = pd.DataFrame(values, index=index, columns=names, copy=False)
     result.attrs["terms"] = terms
     return result
 

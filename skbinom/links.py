@@ -180,10 +180,10 @@ class _JointLink(Link):
         return self.tails(eta)[:2]
 
     def log_cdf(self, eta: Array) -> Array:
-        return self.tails(eta).log_p
+        return self.log_probabilities(eta)[0]
 
     def log_sf(self, eta: Array) -> Array:
-        return self.tails(eta).log_q
+        return self.log_probabilities(eta)[1]
 
     def log_pdf(self, eta: Array) -> Array:
         log_p, log_q, rise, fall = self.tails(eta)
@@ -206,12 +206,16 @@ class Logit(_JointLink):
 
     canonical = True
 
-    def tails(self, eta: Array) -> Tails:
+    def log_probabilities(self, eta: Array) -> tuple[Array, Array]:
         log_p = np.minimum(eta, 0.0)
         log_q = log_p - eta
         normaliser = np.log1p(np.exp(log_p + log_q))
         log_p -= normaliser
         log_q -= normaliser
+        return log_p, log_q
+
+    def tails(self, eta: Array) -> Tails:
+        log_p, log_q = self.log_probabilities(eta)
         return Tails(log_p, log_q, np.exp(log_q), np.exp(log_p))
 
     def quantile(self, p: Any) -> Array:

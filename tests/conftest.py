@@ -1,4 +1,3 @@
-import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from hypothesis import settings
@@ -34,10 +33,3 @@ def forms():
 def titanic():
     table = datasets.load_titanic()
     return table[["Sex", "Pclass", "Age"]], table.Survived
-
-
-@pytest.fixture(autouse=True)
-def draw_off_screen():
-    plt.switch_backend("Agg")
-    yield
-    plt.close("all")

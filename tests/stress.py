@@ -49,7 +49,7 @@ def separated_by_linear_program(X, y):
     return -optimize.linprog(-A.sum(axis=0), -A, np.zeros(len(A)), bounds=(-1, 1)).fun > 1e-6
 
 
-def check(seed):
+def check(seed, every_model=False):
     """Raise if anything about this problem goes wrong. Warnings other than separation count."""
     problem = random_problem(seed)
     X, y, link = problem.X, problem.y, problem.link
@@ -67,7 +67,9 @@ def check(seed):
         del models["lasso"]
     # Every problem gets the default and Firth fits, and the others take turns.
     extra = list(models)[2:][seed // 2 % (len(models) - 2)]
-    models = {name: models[name] for name in ("default", "firth", extra)}
+    models = {
+        name: models[name] for name in (models if every_model else ("default", "firth", extra))
+    }
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         warnings.simplefilter("ignore", SeparationWarning)

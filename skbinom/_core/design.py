@@ -272,6 +272,12 @@ class Design:
         """The length of each column of ``Z``, which no entry of the column exceeds."""
         return np.sqrt(self.sum(lambda block: block.z.squares()))
 
+    def bounds(self) -> Array:
+        """What no entry of each column exceeds in size, from what is known without a pass."""
+        if "extremes" in vars(self):
+            return np.maximum(-self.extremes[0], self.extremes[1])
+        return self.lengths
+
     @cached_property
     def extremes(self) -> tuple[Array, Array]:
         """The least and the greatest entry of each column of ``Z``."""

@@ -29,8 +29,9 @@ def proves_existence(likelihood: Likelihood, point: Point, information: Cholesky
     if information is None or not information.condition() < 1e10:
         return False
     step = information.solve(point.gradient)
-    # w / |u| is a link's hazard, which stays below 1,000 until u underflows.
-    if np.abs(step) @ likelihood.design.lengths < 5e-4:
+    # w / |u| is a link's hazard: at most 1 for the logit, and under 1,000 until u underflows.
+    hazard = 1.0 if likelihood.link.canonical else 1000.0
+    if hazard * np.abs(step) @ likelihood.design.bounds() < 0.5:
         return True
     return not likelihood.design.sum(
         lambda block: int(loses_sign(block, likelihood, point.theta, step).sum())

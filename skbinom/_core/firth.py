@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Literal, NamedTuple, cast
+from typing import Any, Literal, NamedTuple, cast
 
 import numpy as np
 
@@ -18,8 +18,8 @@ from .jeffreys import Jeffreys
 from .likelihood import Likelihood
 from .maximum_likelihood import maximum_likelihood
 from .multistart import highest, is_rugged
-from .newton import Solution, Stopping, maximize
-from .objective import Need, Objective, with_ridge
+from .newton import Solution, Stopping, maximize, step_size
+from .objective import Need, with_ridge
 from .problem import Problem
 from .separation import Separation, find_separation
 from .start import good_start, level_start
@@ -38,19 +38,37 @@ class Method(NamedTuple):
 def maximize_jeffreys(
     problem: Problem, link: Link, ridge: Array | None, theta: Array, stopping: Stopping
 ) -> Solution:
-    """Climb with the cheap curvature while that makes progress, then with the exact one."""
-    cheap = Jeffreys(problem.design, link)
+    """Climb with each curvature while it makes progress, from the cheapest to the best."""
+    approximate, strict = Jeffreys(problem.design, link), problem.strict(stopping)
+    best = approximate.at_its_best()
+    stages: list[tuple[Jeffreys, Stopping, dict[str, Any]]] = [
+        (approximate, strict if best == approximate else strict.at_most(12), {"thrift": 0.5}),
+        (best, strict, {}),
+    ]
+    if link.canonical and _is_ample(problem):
+        stages.insert(
+            0,
+            (
+                replace(approximate, curvature="information"),
+                strict.at_most(6),
+                {"forecast": True},
+            ),
+        )
+    n_iter = 0
+    for objective, budget, options in stages:
+        penalized = objective if ridge is None else with_ridge(objective, ridge)
+        budget = budget.at_most(stopping.max_iter - n_iter)
+        solution = maximize(penalized, theta, problem.reach, budget, **options)
+        theta, n_iter = solution.theta, n_iter + solution.n_iter
+        if solution.converged or not 0 < n_iter < stopping.max_iter:
+            break
+    return solution._replace(n_iter=n_iter)
 
-    def penalized(objective: Objective) -> Objective:
-        return objective if ridge is None else with_ridge(objective, ridge)
 
-    budget = stopping.at_most(12) if cheap.affords_exact else stopping
-    first = maximize(penalized(cheap), theta, problem.reach, budget, thrift=0.5)
-    if first.converged or first.n_iter >= stopping.max_iter or not first.n_iter:
-        return first
-    exact = penalized(replace(cheap, exact=cheap.affords_exact))
-    second = maximize(exact, first.theta, problem.reach, stopping.after(first.n_iter))
-    return second._replace(n_iter=first.n_iter + second.n_iter)
+def _is_ample(problem: Problem) -> bool:
+    """Whether there are enough rows of each outcome for the penalty to be slight."""
+    design = problem.design
+    return design.n_rows >= 50 * design.size and min(design.totals) >= 10 * design.size
 
 
 def firth(
@@ -65,7 +83,6 @@ def firth(
         empty = cast(Fit, maximum_likelihood(problem, link, stopping))
         return replace(empty, penalized_loglik=empty.loglik)
     theta, n_iter = _start(problem, link, separation is not None), 0
-    stopping = problem.strict(stopping)
     for last_try in (False, True):
         design = problem.design
         to_beta = design.basis.to_beta(np.eye(design.size))
@@ -79,8 +96,10 @@ def firth(
         problem, theta = problem.rebased(better), better.basis.from_other(design.basis, theta)
 
     likelihood = Likelihood(design, link)
-    point = likelihood(theta, Need.INFORMATION)
-    information = Cholesky.of(point.information)
+    # The last evaluation's information still holds if the step after it was slight.
+    slight = step_size(theta - solution.point.theta, theta, problem.reach) < stopping.tol / 5
+    point = likelihood(theta, Need.GRADIENT if slight else Need.INFORMATION)
+    information = information if slight else Cholesky.of(point.information)
     if separation is None and not proves_existence(likelihood, point, information):
         separation = find_separation(problem, link)
     searchable = ridge is None and solution.converged and method.is_penalized_likelihood(link)
@@ -91,6 +110,7 @@ def firth(
         information = Cholesky.of(point.information)
     # The determinant is reported for beta, whatever the basis.
     penalized_loglik = solution.point.value - np.log(np.abs(to_beta.diagonal())).sum()
+    stopping = problem.strict(stopping)
     if not method.is_penalized_likelihood(link):
         kind: Literal["mean", "median"] = "mean" if method.adjustment == "mean" else "median"
         solution = solve_adjusted_score(problem, link, kind, ridge, theta, stopping)
@@ -115,17 +135,15 @@ def firth(
 
 def _start(problem: Problem, link: Link, separated: bool) -> Array:
     """On large data the penalty is slight, and passes without it are much cheaper."""
-    if separated or problem.design.n_rows < 50 * problem.design.size:
+    if separated or not (problem.pilot or _is_ample(problem)):
         return level_start(problem.design, link).theta
     start = good_start(problem, link)
-    if problem.pilot is None:
-        return start.theta
     solution = maximize(
         Likelihood(problem.design, link),
         start.theta,
         problem.reach,
-        Stopping(1e-3, 5),
+        Stopping(1e-2, 6),
         curvature=start.curvature,
-        thrift=np.inf,
+        thrift=problem.thrift and np.inf,
     )
     return solution.theta if solution.converged else start.theta

@@ -7,11 +7,12 @@ gradient is ``Z' (h r) / 2`` and its Hessian is
 
 where ``H`` is the hat matrix. The second term costs a further factor of the number of
 parameters. Taking ``H * H`` as ``diag(h)`` instead cancels ``r**2`` and is close enough for
-all but small, sparse data.
+all but small, sparse data. With many rows for each parameter, the whole Hessian is negligible
+beside the information.
 """
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
 
@@ -58,11 +59,10 @@ class Jeffreys:
 
     design: Design
     link: Link
-    exact: bool = False
-    """Whether the curvature includes the costly term."""
+    curvature: Literal["information", "approximate", "exact"] = "approximate"
 
     def __call__(self, theta: Array, need: Need) -> Point:
-        link, size = self.link, len(theta)
+        link, size, exact = self.link, len(theta), self.curvature == "exact"
         plain = Likelihood(self.design, link)(theta, Need.INFORMATION)
         information = Cholesky.of(plain.information)
         if information is None:
@@ -74,12 +74,12 @@ class Jeffreys:
             tails = link.tails(eta)
             w = expected_weights(block, tails)
             h = w * block.z.row_squares(root)
-            if need is not Need.CURVATURE:
+            if need is not Need.CURVATURE or self.curvature == "information":
                 return block.z.project(h * log_weight_slope(link, eta, tails)) / 2, None, None
-            slope, bend, r = penalty_weights(link, eta, tails, h, self.exact)
+            slope, bend, r = penalty_weights(link, eta, tails, h, exact)
             curvature = block.z.gram(observed_weights(block, link, eta, tails) + bend)
-            slopes: Any = np.zeros((size, size * size)) if self.exact else None
-            for rows in chunks(len(w), size * size, 2**18, 32) if self.exact else ():
+            slopes: Any = np.zeros((size, size * size)) if exact else None
+            for rows in chunks(len(w), size * size, 2**18, 32) if exact else ():
                 z = block.z.rows(rows).toarray()
                 slopes += information_slopes(np.sqrt(w[rows, None]) * z @ root, r[rows, None] * z)
             return block.z.project(slope), curvature, slopes
@@ -87,13 +87,16 @@ class Jeffreys:
         gradient, curvature, slopes = self.design.sum(terms)
         if slopes is not None:
             curvature += slopes @ slopes.T / 2
+        if self.curvature == "information":
+            curvature = plain.information
         value = plain.value + information.half_log_det()
         return Point(theta, value, plain.gradient + gradient, curvature, plain.information)
 
-    @property
-    def affords_exact(self) -> bool:
-        """Whether the exact curvature takes no more than about a second and 100 MB."""
-        return self.design.size <= 200 and self.design.n_rows * self.design.size**3 < 2e10
+    def at_its_best(self) -> "Jeffreys":
+        """With the exact curvature, if that takes no more than about a second and 100 MB."""
+        size = self.design.size
+        affordable = size <= 200 and self.design.n_rows * size**3 < 2e10
+        return replace(self, curvature="exact" if affordable else "approximate")
 
 
 def leverages(block: Block, likelihood: Likelihood, theta: Array, root: Array) -> Array:

@@ -62,7 +62,9 @@ class Matrix(ABC):
 
     def products(self, b: Array) -> Iterator[tuple[slice, Array]]:
         """``Z b`` a few rows at a time, for a matrix ``b`` too wide to do at once."""
-        for rows in chunks(self.shape[0], b.shape[1]):
+        # OpenBLAS has a quicker kernel for products of under a million multiplications.
+        size = 10**6 // max(len(b), 16) if len(b) <= 40 else _CHUNK_SIZE
+        for rows in chunks(self.shape[0], b.shape[1], size):
             yield rows, self.rows(rows).times(b)
 
     def combine_rows(self, weights: sparse.csr_array) -> Array:
@@ -86,6 +88,9 @@ class Dense(Matrix):
         self.z, self.shape = z, z.shape
 
     def times(self, b: Array) -> Array:
+        if b.ndim == 2:
+            # A column-major result makes what is then done to each row run along memory.
+            return (b.T @ self.z.T).T
         # np.dot releases the GIL for any size, but copies a strided block, as @ does not.
         return np.dot(self.z, b) if self.z.flags.forc else self.z @ b
 

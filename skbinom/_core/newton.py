@@ -68,6 +68,7 @@ def maximize(
     curvature: Any = None,
     thrift: float = 0.0,
     last: Need = Need.GRADIENT,
+    forecast: bool = False,
     direction: Callable[[Point, Any, Array], Array] = newton_step,
 ) -> Solution:
     """Climb from ``theta`` to a local maximum.
@@ -83,6 +84,8 @@ def maximize(
         updated by the BFGS formula otherwise. Zero computes it at every step.
     last
         What to ask for at the evaluation that is expected to be the final one.
+    forecast
+        Stop once the rate at which steps shrink says that the next would meet the tolerance.
     direction
         The step, given the point, the curvature and the reach.
     """
@@ -98,7 +101,8 @@ def maximize(
         size = step_size(step, point.theta, reach)
         # Exact steps that no longer shrink are rounding error.
         tol = stopping.tol if point.information is None else final_tol
-        if size <= tol or (fresh_steps > 1 and previous <= size < _TINY_STEP):
+        ahead = max(size / previous, 1e-3) if forecast and previous < math.inf else 1.0
+        if size * min(ahead, 1.0) <= tol or (fresh_steps > 1 and previous <= size < _TINY_STEP):
             return Solution(point.theta + step, point, n_iter, True, curvature)
 
         need = _next_need(size, previous, fresh_steps, final_tol, thrift, last)

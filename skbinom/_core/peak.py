@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -44,8 +44,7 @@ class Peak:
     def objective(self) -> Objective:
         if not self.jeffreys:
             return Likelihood(self.design, self.link)
-        cheap = Jeffreys(self.design, self.link)
-        return replace(cheap, exact=cheap.affords_exact)
+        return Jeffreys(self.design, self.link).at_its_best()
 
     @cached_property
     def top(self) -> Point:

@@ -5,11 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from .design import Design, Part, join
+from .._typing import Array
+from .basis import Basis
+from .design import Design, Part, add, join
 
 # The sample has a sixteenth of the rows, or up to a quarter to give each parameter this many.
 _SHARE = 16
 _ROWS_PER_PARAMETER = 250
+_FEW = 20
 
 
 def pilot_sample(design: Design) -> Design | None:
@@ -22,7 +25,31 @@ def pilot_sample(design: Design) -> Design | None:
         return None
     with_events = sum(np.count_nonzero(part.successes > 0) for part in design.parts)
     sample = sampler(design.n_rows, with_events, target)
-    return Design(join(design.sum_stored(sample)), design.basis)
+    pilot = Design(join(design.sum_stored(sample)), design.basis)
+    thin = np.arange(0) if design.is_sparse else _thin_columns(pilot)
+    if not thin.size:
+        return pilot
+
+    # Rows of rare levels are sampled apart too, and so are all kept if they are few.
+    def marked(part: Part) -> list[tuple[list[Part], list[Part]]]:
+        mask = part.load(Basis(False, thin)).z.row_lengths_squared(np.ones(len(thin))) > 0
+        return [(part.where(mask), part.where(~mask))]
+
+    rare, common = add(design.sum_stored(marked))
+    count = sum(len(part.successes) for part in rare)
+    parts = add([[], *map(sampler(count, count // 2, target), rare), *map(sample, common)])
+    return Design(join(parts), design.basis)
+
+
+def _thin_columns(pilot: Design) -> Array:
+    """The user's columns that are zero in all but a few rows of the sample."""
+    (low, high), basis = pilot.extremes, pilot.basis
+    peaked = pilot.lengths**2 <= _FEW * np.maximum(-low, high) ** 2
+    columns = basis.columns[peaked[basis.intercept :]]
+    if not columns.size:
+        return columns
+    counts = pilot.rebased(Basis(False, columns)).sum(lambda block: (block.z.toarray() != 0).sum(0))
+    return columns[counts <= _FEW]
 
 
 def pilot_size(n_rows: int, size: int) -> int:

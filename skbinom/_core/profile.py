@@ -23,31 +23,31 @@ class Profile(NamedTuple):
     """Twice the fall in the objective when the contrast is held at its null value."""
 
 
-def profile(peak: Peak, contrasts: Array, nulls: Array, fall: float) -> Profile:
-    """For each contrast: where the profile is ``fall`` below the top, and its test."""
+def profile(peak: Peak, contrasts: Array, nulls: Array, fall: float | None) -> Profile:
+    """For each contrast: its test and, given a ``fall``, the bounds at that depth."""
     at_top, slopes = peak.localize(contrasts)
     errors = np.linalg.norm(slopes, axis=1)
     count, units = len(errors), slopes / errors[:, None]
-    # Three problems for each contrast: the two bounds, and the null at a known distance.
-    distances = np.concatenate([np.full(2 * count, np.nan), (nulls - at_top) / errors])
-    directions = np.concatenate([-units, units, units])
+    # Three problems for each contrast: the null at a known distance, and the two bounds.
+    wanted = slice(count if fall is None else None)
+    distances = np.concatenate([(nulls - at_top) / errors, np.full(2 * count, np.nan)])[wanted]
+    directions, fall = np.concatenate([units, -units, units])[wanted], fall or 0.0
     answers = np.full(3 * count, np.nan)
     if peak.rugged:
-        answers = _solve_widest(peak, directions, distances, fall)
+        answers[wanted] = _solve_widest(peak, directions, distances, fall)
     else:
-        size = peak.design.size
-        group = max(min(4_000_000 // size**2, 20_000_000 // peak.design.n_rows), 1)
-        batch = Batch(peak.design, peak.link, min(group, 3 * count))
-        for start in range(0, 3 * count, group):
-            some = slice(start, start + group)
+        group = max(min(4_000_000 // peak.design.size**2, 20_000_000 // peak.design.n_rows), 1)
+        batch = Batch(peak.design, peak.link, min(group, len(distances)))
+        for start in range(0, len(distances), group):
+            some = slice(start, min(start + group, len(distances)))
             answers[some] = _solve_together(peak, batch, directions[some], distances[some], fall)
 
-    for k in np.flatnonzero(np.isnan(answers)):
-        if k < 2 * count:
-            answers[k] = Trace(peak, directions[k]).crossing(fall)
+    for k in np.flatnonzero(np.isnan(answers[wanted])):
+        if k < count:
+            answers[k] = peak.constrained(contrasts[[k]], nulls[k]).value
         else:
-            answers[k] = peak.constrained(contrasts[[k % count]], nulls[k % count]).value
-    down, up, heights = answers.reshape(3, count)
+            answers[k] = Trace(peak, directions[k]).crossing(fall)
+    heights, down, up = answers.reshape(3, count)
     statistic = np.maximum(2 * (peak.top.value - heights), 0.0)
     return Profile(at_top - down * errors, at_top + up * errors, statistic)
 

@@ -228,9 +228,11 @@ class BayesianBinomialClassifier(LinearClassifier):
         check_is_fitted(self)
         draws = self._whole_draws().T
 
-        def columns(z: Matrix) -> Array:
+        def columns(z: Matrix) -> tuple[Array, bool]:
             pieces = (z.rows(slice(k, k + 16)) for k in range(0, z.shape[0], 16))
-            return np.hstack([summarize(piece.times(draws[1:]) + draws[0]) for piece in pieces])
+            return np.hstack(
+                [summarize(piece.times(draws[1:]) + draws[0]) for piece in pieces]
+            ), False
 
         return self._map_blocks(X, columns, width, row_cost=len(self.draws_))
 

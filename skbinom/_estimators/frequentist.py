@@ -66,10 +66,14 @@ def fitted_attributes(
         sign, either = fit.separation.signs()
         limits[positions[aliasing.kept]] = np.where(either, np.nan, sign)
     first = 0 if design.basis.intercept else 1
-    covariance = _covariance(training, link, fit, shrunk, limits != 0)[first:, first:]
+    covariance = None
+    if not shrunk:
+        covariance = _covariance(training, link, fit, limits != 0)[first:, first:] * dispersion
     return linear_attributes(training, link, beta, predictor, aliased) | {
-        "covariance_": covariance if shrunk else covariance * dispersion,
-        "std_errors_": np.sqrt(covariance.diagonal() * dispersion),
+        "_covariance": covariance,
+        "std_errors_": np.full(size - first, np.nan)
+        if covariance is None
+        else np.sqrt(covariance.diagonal()),
         "separated_": fit.separation is not None,
         "on_boundary_": fit.on_boundary,
         "converged_": bool(fit.converged),
@@ -92,13 +96,9 @@ def fitted_attributes(
     }
 
 
-def _covariance(training: Training, link: Link, fit: Fit, shrunk: bool, lost: Array) -> Array:
+def _covariance(training: Training, link: Link, fit: Fit, lost: Array) -> Array:
     """Over the intercept and every column, with NaN where there is none."""
-    shape = (len(lost), len(lost))
-    if shrunk:
-        # A view of one number, since a penalised fit can have too many columns for a matrix.
-        return np.broadcast_to(np.nan, shape)
-    whole, covariance = np.full(shape, np.nan), fit.covariance
+    whole, covariance = np.full((len(lost), len(lost)), np.nan), fit.covariance
     if training.class_weights:
         covariance = class_weighted_covariance(fit, link, training.class_weights)
     if covariance is not None and fit.design is not None:
@@ -127,7 +127,7 @@ def warn_unless_converged(fit: Fit, max_iter: int) -> None:
 class FrequentistClassifier(LinearClassifier):
     """A linear classifier with standard errors, deviances and a summary."""
 
-    covariance_: Array
+    _covariance: Array | None
     std_errors_: Array
     separated_: bool
     on_boundary_: bool
@@ -151,9 +151,17 @@ class FrequentistClassifier(LinearClassifier):
     _grouped: bool
     _resampled: bool
 
+    @property
+    def covariance_(self) -> Array:
+        """Of the intercept, if fitted, and the coefficients."""
+        if self._covariance is None:
+            # A view of one number, since a penalised fit can have too many columns for a matrix.
+            return np.broadcast_to(np.nan, self.std_errors_.shape * 2)
+        return self._covariance
+
     def _mark_resampled(self) -> None:
         """Withdraw what takes resampled rows for real observations."""
-        self.covariance_ = np.broadcast_to(np.nan, self.covariance_.shape)
+        self._covariance = None
         self.std_errors_ = np.full_like(self.std_errors_, np.nan)
         self.aic_, self.bic_, self._resampled = np.nan, np.nan, True
 

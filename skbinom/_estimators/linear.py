@@ -1,5 +1,6 @@
 """Prediction from a linear predictor and a link."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -81,16 +82,20 @@ class LinearClassifier(BinomialClassifier):
     def _map_blocks(
         self, X: Any, function: Callable[[Matrix], Any], width: int, row_cost: int = 1
     ) -> Array:
-        """The ``width`` columns that a function gives for the rows, taken a block at a time."""
+        """The ``width`` columns that a function gives for the rows, taken a block at a time.
+
+        The function also says whether it saw that the block is finite.
+        """
         features = self._read_new(X)
         x, result = features.x, np.empty((features.x.shape[0], width))
         blocks = row_blocks(x) if row_cost == 1 else chunks(len(result), row_cost)
 
         def fill(rows: slice) -> bool:
             z = as_matrix(x if len(blocks) == 1 else x[rows])
-            for j, column in enumerate(function(z)):
+            columns, finite = function(z)
+            for j, column in enumerate(columns):
                 result[rows, j] = column
-            return z.is_finite()
+            return finite or z.is_finite()
 
         with numerics() if len(result) * row_cost > 1000 else np.errstate(all="ignore"):
             finite = all(list(thread_map(fill, blocks)))
@@ -100,9 +105,14 @@ class LinearClassifier(BinomialClassifier):
 
     def _map_rows(self, X: Any, function: Callable[[Array], Any], width: int) -> Array:
         """The same for a function of the linear predictor."""
-        return self._map_blocks(
-            X, lambda z: function(z.times(self._predictor[1:]) + self._predictor[0]), width
-        )
+
+        def columns(z: Matrix) -> tuple[Any, bool]:
+            eta = z.times(slopes := self._predictor[1:])
+            eta += self._predictor[0]
+            # BLAS may skip a column whose coefficient is zero, and any NaN in it.
+            return function(eta), slopes.all() and math.isfinite(eta.sum())
+
+        return self._map_blocks(X, columns, width)
 
     def _margin(self, eta: Array) -> Array:
         margin = eta - self._median_eta

@@ -137,6 +137,8 @@ class Bound:
 
     def is_estimable(self, rows: Array) -> Array:
         """Whether rows or contrasts of the model matrix keep every aliasing of the data."""
+        if not self.aliasing.null.size:
+            return np.ones(len(rows), dtype=bool)
         rows, null = rows[:, self.positions], self.aliasing.null
         typical = self.training.design.lengths / self.design.n_rows**0.5
         return (np.abs(rows @ null) <= 1e-6 * (np.abs(rows) + typical) @ np.abs(null)).all(axis=1)

@@ -145,25 +145,27 @@ class Shift(NamedTuple):
     before: Array
     after: Array
     is_slope: bool = False
-    """Whether ``after`` is instead the derivative of ``before``."""
+    """Whether ``after`` is instead the derivative of ``before``; one row can stand for all."""
 
     def effect(self, link: Link, beta: Array, ratio: bool) -> tuple[float, Array]:
         """The average difference, or the log of the ratio of averages, and its gradient."""
-        risk, slope = self._mean_risk(link, self.before, beta)
         if not self.is_slope:
+            risk, slope = self._mean_risk(link, self.before, beta)
             new_risk, new_slope = self._mean_risk(link, self.after, beta)
             if ratio:
                 return np.log(new_risk / risk), new_slope / new_risk - slope / risk
             return new_risk - risk, new_slope - slope
         eta, speed = self.before @ beta, self.after @ beta
         density = self.weights * np.exp(link.log_pdf(eta))
-        change = density @ speed
-        gradient = density @ self.after + (density * link.log_pdf_slope(eta) * speed) @ self.before
-        return (
-            (change / risk, (gradient - change * slope / risk) / risk)
-            if ratio
-            else (change, gradient)
+        pull = density @ self.after if len(self.after) > 1 else density.sum() * self.after[0]
+        change, gradient = (
+            pull @ beta,
+            pull + (density * link.log_pdf_slope(eta) * speed) @ self.before,
         )
+        if not ratio:
+            return change, gradient
+        risk, slope = self._mean_risk(link, self.before, beta)
+        return change / risk, (gradient - change * slope / risk) / risk
 
     def _mean_risk(self, link: Link, z: Array, beta: Array) -> tuple[float, Array]:
         # Unclipped, so that the log and identity links give their own coefficients back.
@@ -183,7 +185,12 @@ def shifts(variables: Variables, per: Any, discrete: bool) -> Iterator[Shift]:
             for level, label in _level_labels(variable):
                 yield Shift(label, weights, before, route.matrix(rows, variable.setting(level)))
             continue
-        x, before = variables.values(variable, rows).astype(float), route.matrix(rows)
+        before = route.matrix(rows)
+        if not route.steps and variable.name not in per:
+            unit = 1.0 * np.r_[False, variable.columns][None]
+            yield Shift(Label(variable.name, "", "slope"), weights, before, unit, is_slope=True)
+            continue
+        x = variables.values(variable, rows).astype(float)
         if variable.name in per or not (variable.smooth or is_flag):
             step = per.get(variable.name, 1)
             after = route.matrix(rows, variable.setting(x + step))

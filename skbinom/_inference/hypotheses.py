@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import linalg
 
 from .._core.objective import Point
+from .._core.profile import profile
 from .._terms import Terms, droppable
 from .._typing import Array
 from .bound import Bound
@@ -96,7 +97,16 @@ def drop1(bound: Bound, terms: Terms, test: Any, cov: str | None, cluster: Any) 
         raise ValueError("Only a Wald test has a robust form. Use test='wald'.")
     matrix = covariance(bound, cov, cluster)[0] if test == "wald" else None
     contrasts = {term: without(bound, terms[term]) for term in droppable(list(terms))}
-    chi2 = [chi_squared(bound, test, c, matrix=matrix) for c in contrasts.values()]
+    # Likelihood ratios of single columns are quicker solved together.
+    singles = {term: c[0] for term, c in contrasts.items() if len(c) == 1 and test in ("lr", "f")}
+    known = {}
+    if singles:
+        found = profile(bound.peak, np.array(list(singles.values())), np.zeros(len(singles)), None)
+        known = dict(zip(singles, found.statistic / bound.estimator.dispersion_, strict=True))
+    chi2 = [
+        known[term] if term in known else chi_squared(bound, test, c, matrix=matrix)
+        for term, c in contrasts.items()
+    ]
     return tests_table(bound, test, chi2, [len(c) for c in contrasts.values()], list(contrasts))
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._core.matrix import as_matrix
+from .._core.matrix import Bordered, as_matrix
 from .._estimators.linear import LinearClassifier
 from .._input.features import is_polars, read_features
 from .._input.tables import as_table, take_rows, to_pandas
@@ -66,6 +66,12 @@ class Route:
     @cached_property
     def inputs(self) -> pd.DataFrame:
         """The training table, whatever its kind."""
+        self._check_size()
+        return to_pandas(self.X.toarray() if sparse.issparse(self.X) else self.X).reset_index(
+            drop=True
+        )
+
+    def _check_size(self) -> None:
         X = as_table(self.X)
         cells = X.shape[0] * max(int(np.prod(X.shape[1:])), self.estimator.n_features_in_)
         if cells > _MAX_CELLS:
@@ -73,17 +79,29 @@ class Route:
                 f"Following input variables needs dense tables of {cells:,} cells, and the limit "
                 f"is {_MAX_CELLS:,}. Use coefficients(), or pass terms= for tests."
             )
-        return to_pandas(X.toarray() if sparse.issparse(X) else X).reset_index(drop=True)
 
     def matrix(self, rows: Array, changes: dict[Any, Any] | None = None) -> Array:
         """A column of ones and the model's columns, for training rows with some inputs changed."""
+        if not self.steps or not changes:
+            is_all = not changes and np.array_equal(rows, np.arange(len(self._whole)))
+            z = self._whole if is_all else self._whole[rows]
+            for name, values in (changes or {}).items():
+                z[:, 1 + self.inputs.columns.get_loc(name)] = values
+            return z
         table = self.inputs.iloc[rows].reset_index(drop=True)
-        for name, values in (changes or {}).items():
+        for name, values in changes.items():
             column = pd.Series(np.broadcast_to(values, len(rows)))
             same_kind = column.dtype.kind != "f" or table[name].dtype.name in ("category", "object")
             table[name] = column.astype(table[name].dtype) if same_kind else column
-        x = read_features(self.transform(self._like_training(table, rows, changes or {}))).x
-        return np.column_stack([np.ones(len(rows)), as_matrix(x).toarray()])
+        return self._with_ones(self._like_training(table, rows, changes))
+
+    @cached_property
+    def _whole(self) -> Array:
+        self._check_size()
+        return self._with_ones(self.X)
+
+    def _with_ones(self, X: Any) -> Array:
+        return Bordered(as_matrix(read_features(self.transform(X)).x), True, slice(None)).toarray()
 
     def _like_training(self, table: pd.DataFrame, rows: Array, changed: dict[Any, Any]) -> Any:
         if isinstance(self.X, pd.DataFrame):

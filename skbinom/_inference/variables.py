@@ -114,29 +114,39 @@ class Variables:
     @cached_property
     def all(self) -> dict[Any, Variable]:
         """Every variable that has a coefficient, in the order of the input table."""
-        inputs, found = self.route.inputs.iloc[self.rows], {}
+        found, factor_of = {}, self._encoded_factors()
         fitted = np.arange(len(self.route.names)) != self.route.estimator._offset
-        factor_of = self._encoded_factors(inputs)
         for name, moved in self.moves.items():
             if name in factor_of:
                 found[factor_of[name].name] = factor_of[name]
-            elif (moved & fitted).any() and inputs[name].nunique() > 1:
-                found[name] = self._describe(name, inputs[name].dropna(), moved)
+            elif (moved & fitted).any() and (variable := self._describe(name, moved)):
+                found[name] = variable
         return found
 
-    def _encoded_factors(self, inputs: pd.DataFrame) -> dict[Any, Variable]:
+    def _encoded_factors(self) -> dict[Any, Variable]:
         """In a bare matrix, the terms whose columns are dummies, by each of those columns."""
         factors: dict[Any, Variable] = {}
         for term, columns in {} if self.route.steps else self.terms.items():
-            dummies = inputs.iloc[:, columns]
+            if len(columns) == 1:
+                continue
+            dummies = self.route.inputs.iloc[self.rows, columns]
             marks = dummies.to_numpy(dtype=float)
-            if len(columns) > 1 and np.isin(marks, (0, 1)).all() and marks.sum(axis=1).max() == 1:
+            if np.isin(marks, (0, 1)).all() and marks.sum(axis=1).max() == 1:
                 levels = ["reference"] * (not marks.any(axis=1).all()) + list(dummies)
-                mask = np.isin(np.arange(inputs.shape[1]), columns)
+                mask = np.isin(np.arange(len(self.route.names)), columns)
                 factors |= dict.fromkeys(dummies, Variable(term, list(dummies), mask, levels))
         return factors
 
-    def _describe(self, name: Any, column: pd.Series, moved: Array) -> Variable:
+    def _describe(self, name: Any, moved: Array) -> Variable | None:
+        """None for an input that never varies."""
+        if not self.route.steps:
+            x = self.route.matrix(self.rows)[:, 1 + moved.argmax()]
+            is_flag = ((x == 0) | (x == 1)).all()
+            variable = Variable(name, [name], moved, [0, 1] if is_flag else None, not is_flag)
+            return variable if x.min() < x.max() else None
+        column = self.route.inputs[name].iloc[self.rows].dropna()
+        if column.nunique() < 2:
+            return None
         if isinstance(column.dtype, pd.CategoricalDtype):
             levels = column.cat.remove_unused_categories().cat.categories.tolist()
             return Variable(name, [name], moved, levels)
@@ -171,6 +181,8 @@ class Variables:
 
     def present(self, *variables: Variable) -> Array:
         """The rows with trials in which none of these variables is missing."""
+        if not self.route.steps:
+            return self.rows
         columns = [name for variable in variables for name in variable.inputs]
         return self.rows[self.route.inputs[columns].notna().all(axis=1).to_numpy()[self.rows]]
 

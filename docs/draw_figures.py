@@ -1,0 +1,18 @@
+"""Runs the manual's examples and saves their figures: ``python docs/draw_figures.py``."""
+
+import doctest
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+
+DOCS = Path(__file__).parent
+
+if __name__ == "__main__":
+    plt.switch_backend("Agg")
+    for page in sorted((DOCS / "analyses").glob("*.md")):
+        names = {}
+        for example in doctest.DocTestParser().get_examples(page.read_text(encoding="utf-8")):
+            exec(example.source, names)
+        for k, number in enumerate(plt.get_fignums(), start=1):
+            plt.figure(number).savefig(DOCS / "images" / f"{page.stem}-{k}.png", dpi=110)
+        plt.close("all")
