@@ -35,7 +35,7 @@ def in_new_process(command, X, y):
 
 def pymc(X, y):
     return in_new_process(
-        [os.environ["PYMC_PYTHON"], Path(__file__).with_name("pymc_peer.py")], X, y
+        [os.environ["PYMC_PYTHON"], "-P", Path(__file__).with_name("pymc_peer.py")], X, y
     )
 
 

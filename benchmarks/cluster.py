@@ -1,4 +1,4 @@
-"""A Parquet data set four times the workers' memory, beside dask-glm. It needs 4 GB of disk."""
+"""A Parquet data set four times the workers' memory, beside dask-glm. It needs 6 GB of disk."""
 
 import logging
 import tempfile
@@ -7,11 +7,8 @@ from pathlib import Path
 
 import dask.array as da
 import dask.dataframe as dd
-import numpy as np
-import pandas as pd
 from dask_glm import algorithms
 from distributed import Client, LocalCluster, get_task_stream
-from scipy import special
 
 from skbinom import BinomialGLMClassifier
 
@@ -19,17 +16,8 @@ from . import problems
 from .fits import coefficients
 from .race import Race
 
-FILES, ROWS, WIDTH, WORKER_BYTES = 200, 50_000, 50, 500_000_000
+FILES, ROWS, WIDTH, WORKER_BYTES = 300, 50_000, 50, 750_000_000
 NAMES = [f"x{j}" for j in range(WIDTH)]
-
-
-def write(path, seed):
-    X = problems.correlated(ROWS, WIDTH, seed)[0]
-    slopes = np.random.default_rng(0).normal(0, 0.15, WIDTH)
-    y = np.random.default_rng([seed, 1]).random(ROWS) < special.expit(X @ slopes - 1)
-    pd.DataFrame(X, columns=NAMES).assign(y=1.0 * y).to_parquet(
-        path, compression=None, use_dictionary=False
-    )
 
 
 def races(quick):
@@ -44,7 +32,7 @@ def races(quick):
         Client(cluster) as client,
     ):
         paths = [Path(folder) / f"{k:03}.parquet" for k in range(FILES)]
-        client.gather(client.map(write, paths, range(FILES)))
+        client.gather(client.map(problems.write_parquet, paths, range(FILES), n=ROWS, names=NAMES))
         size = sum(path.stat().st_size for path in paths)
         table = dd.read_parquet(folder)
 
@@ -64,7 +52,10 @@ def races(quick):
             values = table.to_dask_array(lengths=[ROWS] * FILES)
             ones = da.ones((len(values), 1), chunks=(ROWS, 1))
             return solve(
-                da.hstack([ones, values[:, :WIDTH]]).rechunk({1: -1}), values[:, WIDTH], tol=1e-6
+                da.hstack([ones, values[:, :WIDTH]]).rechunk({1: -1}),
+                values[:, WIDTH],
+                tol=1e-6,
+                normalize=False,
             )
 
         peers = {"dask-glm newton": lambda: peer(algorithms.newton)}

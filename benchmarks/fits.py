@@ -25,7 +25,7 @@ def fitting(estimator, X, y, **fit_parameters):
 
 
 def logistic(solver, tol=TOL):
-    return LogisticRegression(C=np.inf, solver=solver, tol=tol, max_iter=1000)
+    return LogisticRegression(C=np.inf, solver=solver, tol=tol, max_iter=200)
 
 
 def glum_regressor(**options):

@@ -83,3 +83,12 @@ def fixture(name):
         Path(__file__).parents[1] / "tests/fixtures/reference/designs" / f"{name}.csv"
     )
     return table.loc[:, :"successes"].iloc[:, :-1].to_numpy(float), table.successes.to_numpy()
+
+
+def write_parquet(path, seed, n, names):
+    """One file of a data set whose files share their coefficients."""
+    X = correlated(n, len(names), seed)[0]
+    slopes = np.random.default_rng(0).normal(0, 0.15, len(names))
+    y = np.random.default_rng([seed, 1]).random(n) < special.expit(X @ slopes - 1)
+    table = pd.DataFrame(X, columns=names).assign(y=1.0 * y)
+    table.to_parquet(path, compression=None, use_dictionary=False)

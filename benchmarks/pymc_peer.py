@@ -1,4 +1,4 @@
-"""Samples one model with PyMC: python pymc_peer.py data.npz. Prints its results as JSON."""
+"""Samples one model with PyMC: python -P pymc_peer.py data.npz. Prints its results as JSON."""
 
 import json
 import sys

@@ -89,9 +89,9 @@ def run(race, rounds):
             leader = min(other.best for other in others if other.name in race.peers)
             best = min(other.best for other in entries if other.name == entry.name)
             # A slow peer that is far behind will not win on another try.
-            if entry is not ours and max(2 * leader, 0.3) < best < np.inf:
+            if entry is not ours and max(1.5 * leader, 0.25) < best < np.inf:
                 continue
-            if round_number > 1 and min(3.0, max(1.5 * best, 0.1)) < entry.best:
+            if round_number > 1 and min(1.5, max(1.5 * best, 0.1)) < entry.best:
                 continue
             # The threads of OpenBLAS and OpenMP spin for a while after the previous call.
             time.sleep(0.06 if rounds > 2 else 0.02)

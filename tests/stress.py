@@ -21,9 +21,9 @@ from skbinom import (
 from .cases import UNBOUNDED
 
 
-def random_problem(seed):
+def random_problem(seed, max_columns=6):
     rng = np.random.default_rng(seed)
-    n, p = rng.integers(6, 80), rng.integers(1, 7)
+    n, p = rng.integers(6, 80), rng.integers(1, max_columns + 1)
     kinds = [
         lambda: rng.standard_normal(n),
         lambda: rng.lognormal(size=n),
@@ -49,9 +49,9 @@ def separated_by_linear_program(X, y):
     return -optimize.linprog(-A.sum(axis=0), -A, np.zeros(len(A)), bounds=(-1, 1)).fun > 1e-6
 
 
-def check(seed, every_model=False):
+def check(seed, max_columns=6, every_model=False):
     """Raise if anything about this problem goes wrong. Warnings other than separation count."""
-    problem = random_problem(seed)
+    problem = random_problem(seed, max_columns)
     X, y, link = problem.X, problem.y, problem.link
     separated = separated_by_linear_program(X, y)
     adjustment = ["mean", "median"][seed % 2]
@@ -91,7 +91,8 @@ def check(seed, every_model=False):
 
 def failure(seed):
     try:
-        check(seed)
+        # The search of a profile grows quickly with the columns, so most problems have few.
+        check(seed, 3 if seed % 5 else 6)
     except Exception as error:
         return str(error)
 

@@ -85,6 +85,16 @@ def test_frames_with_strings_aliasing_and_far_columns():
     assert_same_fit(BinomialGLMClassifier(offset="d"), table, pd.Series(np.where(y, "yes", "no")))
 
 
+def test_columns_of_a_parquet_table(tmp_path):
+    dd.from_pandas(FRAME.assign(y=y), 12).to_parquet(tmp_path)
+    table = dd.read_parquet(tmp_path)
+    got, expected = (
+        BinomialGLMClassifier().fit(t[["a", "c"]], t.y) for t in (table, table.compute())
+    )
+    assert_allclose(parameters(got), parameters(expected), rtol=1e-9)
+    assert got.score(table[["a", "c"]], table.y) == expected.score(FRAME[["a", "c"]], y)
+
+
 def test_grouped_forms():
     trials = np.where(np.arange(len(y)) < 3007, 0, 1 + np.arange(len(y)) % 5)
     successes = np.random.default_rng(0).binomial(trials, 0.3) * (np.arange(len(y)) > 12_007)

@@ -250,3 +250,18 @@ def test_summary_names_the_event_and_keeps_names_as_text(small):
     assert "&lt;b&gt;a" in html
     assert "<b>" not in html
     assert "<yes>" not in html
+
+
+@pytest.mark.parametrize("n_rows", [400, 40_000])
+@pytest.mark.parametrize("alpha", [0.02, 1e-4])
+def test_the_lasso_takes_full_one_hot_columns(n_rows, alpha):
+    rng = np.random.default_rng(0)
+    codes = rng.integers(0, [2, 3, 4, 6], (n_rows, 4))
+    X, y = (
+        OneHotEncoder().fit_transform(codes),
+        rng.random(n_rows) < special.expit(codes @ [1, -0.5, 0.3, 0.1]),
+    )
+    model = BinomialGLMClassifier(alpha=alpha, l1_ratio=1, standardize=False).fit(X, y)
+    slope, b = X.T @ (y - model.predict_proba(X)[:, 1]) / n_rows, model.coef_[0]
+    assert_allclose(slope[b != 0], alpha * np.sign(b[b != 0]), atol=1e-8)
+    assert (np.abs(slope) <= alpha + 1e-8).all()

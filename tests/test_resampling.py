@@ -12,6 +12,7 @@ from scipy import special, stats
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_selection import SelectKBest
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
@@ -177,6 +178,19 @@ def test_raw_tables_reach_an_inner_pipeline(sampler, titanic):
     for stored in (X.set_axis(np.arange(891)[::-1]), pl.from_pandas(X)):
         assert_allclose(clone(model).fit(stored, y).predict_proba(stored), expected)
     assert expected[:, 1].mean() == pytest.approx(titanic[1].mean())
+
+
+def test_an_inner_pipeline_may_have_steps_that_need_labels(rare):
+    inner = make_pipeline(SelectKBest(k=2), BinomialGLMClassifier())
+    model = ResampledClassifier(inner, SAMPLERS[1]).fit(*rare)
+    assert model.predict_proba(rare[0])[:, 1].mean() == pytest.approx(rare[1].mean())
+
+
+def test_without_a_sampler_the_model_can_be_analysed(rare):
+    wrapped, plain = (
+        analyze(m.fit(*rare), *rare) for m in (ResampledClassifier(), BinomialGLMClassifier())
+    )
+    assert_allclose(wrapped.coefficients(), plain.coefficients())
 
 
 def test_nothing_of_the_sampler_or_its_false_precision_is_kept(rare):

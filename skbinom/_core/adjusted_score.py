@@ -47,8 +47,7 @@ def _scoring(
     covariances = root @ beta_root.T
 
     def terms(block: Block) -> tuple[Array, Array]:
-        eta = block.eta(theta)
-        tails = link.tails(eta)
+        eta, tails = likelihood.rows(block, theta)
         w, slope = expected_weights(block, tails), link.log_pdf_slope(eta)
         mean = block.z.project(w * block.z.row_squares(root) * slope) / 2
         third_moments = np.zeros(len(theta))

@@ -91,12 +91,13 @@ def _allowance(own: Array, lengths: Array, null: Array) -> Array:
 
 def _pivots(gram: Array) -> Array:
     """The columns that Cholesky's method keeps if it skips each that has nothing left."""
-    upper = np.zeros_like(gram)
+    upper, kept, rank = np.zeros_like(gram), np.zeros(len(gram), dtype=bool), 0
     for j, square in enumerate(gram.diagonal()):
-        row = gram[j, j:] - upper[:j, j] @ upper[:j, j:]
-        if row[0] > _SUSPECT * square:
-            upper[j, j:] = row / np.sqrt(row[0])
-    return upper.diagonal() > 0
+        above = upper[:rank, j]
+        if (left := square - above @ above) > _SUSPECT * square:
+            upper[rank, j:] = (gram[j, j:] - above @ upper[:rank, j:]) / np.sqrt(left)
+            kept[j], rank = True, rank + 1
+    return kept
 
 
 def least_norm(beta: Array, null: Array, weights: Array) -> Array:
@@ -111,5 +112,6 @@ def least_norm(beta: Array, null: Array, weights: Array) -> Array:
     null = null[:, lengths > 0] / lengths[lengths > 0]
     if not null.size:
         return beta
-    shift = np.linalg.lstsq(root * null, root * beta.reshape(len(beta), -1))[0]
+    wanted = root * beta.reshape(len(beta), -1)
+    shift = linalg.lstsq(root * null, wanted, lapack_driver="gelsy", check_finite=False)[0]
     return beta - (null @ shift).reshape(beta.shape)

@@ -180,8 +180,15 @@ class Design:
     def _only_block(self) -> Block:
         block = self.parts[0].load(self.basis)
         # Writing the ones out saves steps of the interpreter, which count only when z is tiny.
-        tiny = not self.is_sparse and self.n_rows * self.size <= 2**16
-        return block._replace(z=Dense(block.z.toarray())) if tiny else block
+        return self._written_out(block) if self.n_rows * self.size <= 2**16 else block
+
+    def _written_out(self, block: Block) -> Block:
+        return block if self.is_sparse else block._replace(z=Dense(block.z.toarray()))
+
+    def expect_many_passes(self) -> None:
+        """Let a one-block design keep its model matrix in the layout that is quickest to use."""
+        if self.is_small:
+            self._only_block = self._written_out(self._only_block)
 
     def sum(self, function: Callable[[Block], Any]) -> Any:
         """One pass over the data: the sum of a function's results over the blocks."""

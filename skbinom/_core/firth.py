@@ -82,6 +82,7 @@ def firth(
     if not problem.design.size:
         empty = cast(Fit, maximum_likelihood(problem, link, stopping))
         return replace(empty, penalized_loglik=empty.loglik)
+    problem.design.expect_many_passes()
     theta, n_iter = _start(problem, link, separation is not None), 0
     for last_try in (False, True):
         design = problem.design
@@ -142,7 +143,7 @@ def _start(problem: Problem, link: Link, separated: bool) -> Array:
         Likelihood(problem.design, link),
         start.theta,
         problem.reach,
-        Stopping(1e-2, 6),
+        Stopping(2e-2, 6),
         curvature=start.curvature,
         thrift=problem.thrift and np.inf,
     )

@@ -63,15 +63,15 @@ class Jeffreys:
 
     def __call__(self, theta: Array, need: Need) -> Point:
         link, size, exact = self.link, len(theta), self.curvature == "exact"
-        plain = Likelihood(self.design, link)(theta, Need.INFORMATION)
+        likelihood = Likelihood(self.design, link)
+        plain = likelihood(theta, Need.INFORMATION)
         information = Cholesky.of(plain.information)
         if information is None:
             return plain._replace(value=-np.inf)
         root = information.inverse_root()
 
         def terms(block: Block) -> tuple[Array, Array | None, Array | None]:
-            eta = block.eta(theta)
-            tails = link.tails(eta)
+            eta, tails = likelihood.rows(block, theta)
             w = expected_weights(block, tails)
             h = w * block.z.row_squares(root)
             if need is not Need.CURVATURE or self.curvature == "information":

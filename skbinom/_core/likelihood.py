@@ -1,6 +1,6 @@
 """The binomial log-likelihood, without its constant, and its derivatives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -40,13 +40,23 @@ class Likelihood:
 
     design: Design
     link: Link
+    _last: list[Any] = field(default_factory=list, repr=False)
+
+    def rows(self, block: Block, theta: Array) -> tuple[Array, Tails]:
+        """A block's ``eta`` and tails. A one-block design keeps the latest, for a second pass."""
+        if self._last and self._last[0] is theta:
+            return self._last[1]
+        eta = block.eta(theta)
+        found = eta, self.link.tails(eta)
+        if self.design.is_small:
+            self._last[:] = theta, found
+        return found
 
     def __call__(self, theta: Array, need: Need) -> Point:
         link = self.link
 
         def terms(block: Block) -> tuple[float, Array, Array | None]:
-            eta = block.eta(theta)
-            tails = link.tails(eta)
+            eta, tails = self.rows(block, theta)
             value = loglik(block, tails)
             gradient = block.z.project(score(block, tails))
             if need is Need.GRADIENT:

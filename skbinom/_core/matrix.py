@@ -16,6 +16,10 @@ from .._typing import Array
 # Temporaries of this many numbers stay in the second-level cache.
 _CHUNK_SIZE = 2**16
 
+# glibc hands freed memory straight back to the kernel until it has seen one large block freed.
+# Without this, faulting the same temporaries in again takes up to 40% of a profile.
+np.empty(2**21)
+
 
 def chunks(n_rows: int, width: int, size: int = _CHUNK_SIZE, least: int = 512) -> list[slice]:
     """Consecutive, nearly equal runs of rows with about ``size`` numbers in each."""

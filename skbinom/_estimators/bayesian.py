@@ -27,6 +27,7 @@ from .._core.threads import numerics
 from .._grouping import row_patterns
 from .._input.parameters import check_choice, check_count, check_flag, check_number
 from .._input.partitions import lazy_on_dask
+from .._input.tables import row_index
 from .._input.training import Training
 from .._resampling import generator
 from .._summary import Summary
@@ -36,6 +37,7 @@ from ..priors import _as_prior
 from .linear import LinearClassifier, linear_attributes
 
 _MAX_PARAMETERS, _MAX_CELLS = 1000, 100_000_000
+_CREDIBLE_COLUMNS = ["estimate", "std_error", "conf_low", "conf_high"]
 _TITLES = {
     "laplace": "Laplace's approximation",
     "sir": "importance resampling",
@@ -43,12 +45,15 @@ _TITLES = {
 }
 
 
-def credible_table(draws: Array, index: Any, level: float) -> pd.DataFrame:
-    """The mean, standard deviation and equal-tailed interval of each column of draws."""
+def _credible_values(draws: Array, level: float) -> Array:
     check_number("level", level, 0, 1, closed=False)
     low, high = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=0)
-    table = {"estimate": draws.mean(axis=0), "std_error": draws.std(axis=0, ddof=1)}
-    return pd.DataFrame(table | {"conf_low": low, "conf_high": high}, index=index)
+    return np.array([draws.mean(axis=0), draws.std(axis=0, ddof=1), low, high])
+
+
+def credible_table(draws: Array, index: Any, level: float) -> pd.DataFrame:
+    """The mean, standard deviation and equal-tailed interval of each column of draws."""
+    return pd.DataFrame(_credible_values(draws, level).T, index, _CREDIBLE_COLUMNS)
 
 
 class BayesianBinomialClassifier(LinearClassifier):
@@ -260,13 +265,8 @@ class BayesianBinomialClassifier(LinearClassifier):
 
     def predict_interval(self, X: Any, level: float = 0.95) -> pd.DataFrame:
         """The mean, standard deviation and credible interval of each row's probability."""
-        names = credible_table(np.zeros((2, 1)), None, level).columns
-
-        def summarize(eta: Array) -> Array:
-            return credible_table(self.link_.cdf(eta).T, None, level).to_numpy().T
-
-        index = X.index if isinstance(X, pd.DataFrame) else None
-        return pd.DataFrame(self._over_draws(X, summarize, len(names)), index, names)
+        values = self._over_draws(X, lambda eta: _credible_values(self.link_.cdf(eta).T, level), 4)
+        return pd.DataFrame(values, row_index(X, len(values)), _CREDIBLE_COLUMNS)
 
     def summary(self, *, level: float = 0.95, feature_names: Any = None) -> Summary:
         """Posterior means, standard deviations and credible intervals, with diagnostics."""

@@ -50,6 +50,11 @@ def fit_model(model: Any, X: Any, response: Response) -> Any:
             return model.fit(X, labels)
         if isinstance(model, BinomialClassifier):
             return model.fit(X, labels, sample_weight=frequency)
+        # A pipeline's other steps may need labels, and should see each row as often as it occurs.
+        few = frequency.sum() <= max(20 * len(frequency), 100_000)
+        if isinstance(model, Pipeline) and few and (frequency == np.floor(frequency)).all():
+            rows = trial_rows(response, X)[0]
+            return model.fit(take_rows(X, rows), labels[rows])
     if takes_counts(model) or (response.form == "counts" and takes_counts(_searched(model))):
         return model.fit(X, counts(successes, failures=failures))
     if has_fit_parameter(model, "sample_weight"):

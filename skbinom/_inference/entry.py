@@ -10,6 +10,7 @@ from .._estimators.bayesian import BayesianBinomialClassifier
 from .._estimators.delegation import has_sampler, unwrap
 from .._estimators.frequentist import FrequentistClassifier
 from .._estimators.linear import LinearClassifier
+from .._estimators.resampled import ResampledClassifier
 from .analysis import Analysis
 from .bayesian import BayesianAnalysis, rank_fits
 from .bound import Bound, read_again
@@ -50,6 +51,11 @@ def analyze(model: Any, X: Any, y: Any, *, sample_weight: Any = None, terms: Any
     """
     check_is_fitted(model)
     steps, estimator = unwrap(model)
+    if isinstance(estimator, ResampledClassifier) and not (
+        estimator.sampler or estimator.prevalence
+    ):
+        inner_steps, estimator = unwrap(estimator.estimator_)
+        steps += inner_steps
     _check_analysable(steps, estimator)
     route = Route(steps, estimator, X)
     training = read_again(route, y, sample_weight, getattr(estimator, "_class_weights", None))
@@ -62,7 +68,7 @@ def analyze(model: Any, X: Any, y: Any, *, sample_weight: Any = None, terms: Any
 
 
 def _check_analysable(steps: list[Any], estimator: Any) -> None:
-    if has_sampler(steps) or hasattr(estimator, "sampler"):
+    if has_sampler(steps) or isinstance(estimator, ResampledClassifier):
         raise ValueError(
             "The model has a sampler, and after resampling, model-based intervals are far too "
             "narrow. Use skbinom.bootstrap, which refits the whole pipeline."

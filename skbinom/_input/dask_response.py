@@ -62,6 +62,9 @@ def response_partitions(leader: Any, y: Any, sample_weight: Any) -> list[tuple[A
     """The partitions of ``(y, sample_weight)``, read without the leader where that is possible."""
     if y is None:
         raise ValueError("This call requires y to be passed, but the target y is None.")
-    if is_dask(y) and sample_weight is None:
-        return partitions(y, None, optimize=True)
+    if is_dask(y) and sample_weight is None and not hasattr(y, "chunks"):
+        # Optimised, a column of a Parquet table is read without the others.
+        return [(piece, None) for piece in y.to_delayed()]
+    if is_dask(y):
+        return partitions(y, sample_weight)
     return [row[1:] for row in partitions(leader, y, sample_weight)]

@@ -31,10 +31,11 @@ def _row_counts(collection: Any) -> tuple[float, ...]:
     )
 
 
-def partitions(leader: Any, *others: Any, optimize: bool = False) -> list[tuple[Any, ...]]:
+def partitions(leader: Any, *others: Any) -> list[tuple[Any, ...]]:
     """For each partition of the leader's rows: it, and the same rows of the others, all lazy.
 
-    Graphs are left unoptimised by default, so that columns of one source share one read.
+    Graphs are left unoptimised: columns of one source then share one read, and Dask does not
+    merge the partitions of some arguments and not of others.
     """
     if hasattr(leader, "chunks") and leader.ndim == 2:
         leader = leader.rechunk({1: -1})
@@ -59,7 +60,7 @@ def partitions(leader: Any, *others: Any, optimize: bool = False) -> list[tuple[
                 f"Found inconsistent partitions: {len(sizes)} and {len(_row_counts(value))}. Take "
                 "all arguments from one Dask frame, or give them the same chunks of rows."
             )
-        lazy = value.to_delayed(optimize_graph=optimize)
+        lazy = value.to_delayed(optimize_graph=False)
         return list(lazy.reshape(len(sizes), -1)[:, 0]) if isinstance(lazy, np.ndarray) else lazy
 
     return list(zip(*map(pieces, (leader, *others)), strict=True))
