@@ -8,8 +8,13 @@ myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3
 autodoc_typehints = "none"
 numpydoc_show_class_members = False
-autodoc_default_options = {
-    "members": True,
-    "inherited-members": "BaseEstimator,ClassifierMixin,TransformerMixin,BaseCrossValidator,float",
-    "exclude-members": "set_fit_request,set_score_request,set_split_request",
-}
+autodoc_default_options = {"members": True, "inherited-members": "float"}
+
+
+def skip_scikit_learn(app, what, name, member, skip, options):
+    """scikit-learn documents the methods that its base classes add."""
+    return skip or str(getattr(member, "__module__", "")).startswith("sklearn")
+
+
+def setup(app):
+    app.connect("autodoc-skip-member", skip_scikit_learn)

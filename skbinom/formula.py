@@ -130,7 +130,7 @@ def _plain(table: pd.DataFrame) -> pd.DataFrame:
             levels = pd.Index(levels.tolist())
             if levels.dtype.kind in "biuf" and codes.min(initial=0) == 0:
                 return levels.to_numpy()[codes]
-            return pd.Series(np.append(levels.to_numpy(dtype=object), None)[codes], dtype=object)
+            return pd.Series(np.array([*levels, None], dtype=object)[codes], dtype=object)
         if column.hasnans or column.dtype.kind == "f":
             return column.to_numpy(dtype=float, na_value=np.nan)
         # Narrow integers would overflow in a power.

@@ -89,7 +89,7 @@ class BayesianBinomialClassifier(LinearClassifier):
         Posterior means.
     mode_ : ndarray
         The intercept, if fitted, and then each column.
-    draws_ : ndarray of shape (n_draws, len(mode_))
+    draws_ : ndarray of shape (n_draws, n_parameters)
         One chain after another.
     covariance_, std_errors_ : ndarray
         The posterior's covariance and standard deviations.

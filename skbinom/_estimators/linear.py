@@ -110,7 +110,7 @@ class LinearClassifier(BinomialClassifier):
             eta = z.times(slopes := self._predictor[1:])
             eta += self._predictor[0]
             # BLAS may skip a column whose coefficient is zero, and any NaN in it.
-            return function(eta), slopes.all() and math.isfinite(eta.sum())
+            return function(eta), bool(slopes.all()) and math.isfinite(eta.sum())
 
         return self._map_blocks(X, columns, width)
 
