@@ -112,3 +112,7 @@ def test_the_separation_verdict_is_a_linear_programs(problem):
 @pytest.mark.parametrize("seed", [57, 1151, 449, 1281, 82, 959, *range(20)])
 def test_nothing_goes_wrong(seed):
     stress.check(seed, every_model=True)
+
+
+def test_an_estimate_between_two_far_tails_is_reached():
+    stress.check(18974, max_columns=3)

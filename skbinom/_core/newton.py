@@ -21,7 +21,9 @@ class Stopping(NamedTuple):
     """Stop when no coordinate's step moves the linear predictor by more than ``tol``."""
 
     tol: float = 1e-8
-    max_iter: int = 200
+    max_iter: int = 1000
+    """An estimate that lies between two far tails is approached by one e-fold a step, which can
+    go on until about 745, where the weights underflow."""
 
     def at_most(self, max_iter: int) -> "Stopping":
         return Stopping(self.tol, min(max_iter, self.max_iter))

@@ -141,7 +141,7 @@ class BayesianBinomialClassifier(LinearClassifier):
         fit_intercept: bool = True,
         offset: str | int | None = None,
         tol: float = 1e-8,
-        max_iter: int = 200,
+        max_iter: int = 1000,
     ) -> None:
         self.link = link
         self.prior = prior

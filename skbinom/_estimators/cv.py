@@ -96,7 +96,7 @@ class BinomialGLMClassifierCV(FrequentistClassifier):
         offset: str | int | None = None,
         class_weight: dict[Any, float] | str | None = None,
         tol: float = 1e-8,
-        max_iter: int = 200,
+        max_iter: int = 1000,
     ) -> None:
         self.link = link
         self.alphas = alphas

@@ -45,7 +45,7 @@ class FirthLogisticRegression(FrequentistClassifier):
         Weights for the two outcomes. Standard errors are then sandwich estimates.
     tol : float, default=1e-8
         Stop when no coefficient's step changes the linear predictor by more than this.
-    max_iter : int, default=200
+    max_iter : int, default=1000
 
     Attributes
     ----------
@@ -77,7 +77,7 @@ class FirthLogisticRegression(FrequentistClassifier):
         offset: str | int | None = None,
         class_weight: dict[Any, float] | str | None = None,
         tol: float = 1e-8,
-        max_iter: int = 200,
+        max_iter: int = 1000,
     ) -> None:
         self.link = link
         self.adjustment = adjustment

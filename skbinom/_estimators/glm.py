@@ -54,7 +54,7 @@ class BinomialGLMClassifier(FrequentistClassifier):
         Start from the previous fit's coefficients.
     tol : float, default=1e-8
         Stop when no coefficient's step changes the linear predictor by more than this.
-    max_iter : int, default=200
+    max_iter : int, default=1000
 
     Attributes
     ----------
@@ -103,7 +103,7 @@ class BinomialGLMClassifier(FrequentistClassifier):
         on_separation: str = "firth",
         warm_start: bool = False,
         tol: float = 1e-8,
-        max_iter: int = 200,
+        max_iter: int = 1000,
     ) -> None:
         self.link = link
         self.alpha = alpha

@@ -19,6 +19,8 @@ from .pipeline import Route, nested
 
 # A numeric column that the pipeline accepts only at its own values is a factor, up to this many.
 _MAX_LEVELS = 200
+# So is one that it cuts into steps, if it has no more values than this.
+_FEW_VALUES = 10
 
 
 @dataclass(frozen=True)
@@ -167,9 +169,10 @@ class Variables:
         except (ValueError, KeyError):
             return Variable(name, [name], moved, distinct.tolist())
         jumps = ~(np.abs(twice - 2 * once) <= 0.2 * np.abs(twice).max(axis=0)).all(axis=1)
-        if jumps.all() and len(distinct) <= _MAX_LEVELS:
+        smooth = bool(once.any() and not jumps.any())
+        if not smooth and len(distinct) <= (_MAX_LEVELS if jumps.all() else _FEW_VALUES):
             return Variable(name, [name], moved, distinct.tolist())
-        return Variable(name, [name], moved, smooth=bool(once.any() and not jumps.any()))
+        return Variable(name, [name], moved, smooth=smooth)
 
     def get(self, name: Any, argument: str) -> Variable:
         if name not in self.all:
