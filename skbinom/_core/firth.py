@@ -104,7 +104,7 @@ def firth(
     if separation is None and not proves_existence(likelihood, point, information):
         separation = find_separation(problem, link)
     searchable = ridge is None and solution.converged and method.is_penalized_likelihood(link)
-    if searchable and is_rugged(design, link, separation is not None):
+    if stopping.search and searchable and is_rugged(design, link, separation is not None):
         climb = partial(maximize_jeffreys, problem, link, None, stopping=stopping)
         solution = highest(design, link, True, solution, climb)
         theta, point = solution.theta, likelihood(solution.theta, Need.INFORMATION)

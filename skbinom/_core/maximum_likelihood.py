@@ -43,7 +43,8 @@ def maximum_likelihood(
         ascent = ascend(problem, link, Start(edge.theta), stopping.at_most(PATIENCE // 2))
         if not _is_interior(design, link, ascent):
             return replace(Fit.at(design, edge, None), on_boundary=edge.converged)
-    if is_rugged(design, link, False) and ascent.solution.n_iter < stopping.max_iter:
+    searchable = stopping.search and ascent.solution.n_iter < stopping.max_iter
+    if searchable and is_rugged(design, link, False):
 
         def climb(theta: Array) -> Solution:
             return ascend(problem, link, Start(theta), stopping).solution

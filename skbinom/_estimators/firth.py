@@ -8,7 +8,6 @@ from .._core.aliasing import Aliasing, least_norm
 from .._core.design import Design
 from .._core.firth import Method, firth
 from .._core.moments import moments
-from .._core.newton import Stopping
 from .._core.problem import prepare
 from .._core.threads import numerics
 from .._input.parameters import check_choice, check_flag, check_number
@@ -99,7 +98,7 @@ class FirthLogisticRegression(FrequentistClassifier):
             problem, aliasing = prepare(training.design)
             ridge = self._ridge(training.design, aliasing) if self.alpha else None
             method = Method(self.adjustment, self.correction, ridge)
-            fit = firth(problem, link, method, Stopping(self.tol, self.max_iter))
+            fit = firth(problem, link, method, self._stopping(training))
             fitted = fitted_attributes(
                 training,
                 link,

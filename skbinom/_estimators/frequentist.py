@@ -10,6 +10,7 @@ from .._core import goodness
 from .._core.aliasing import Aliasing, least_norm
 from .._core.fit import Fit
 from .._core.moments import mean_squares
+from .._core.newton import Stopping
 from .._core.sandwich import class_weighted_covariance
 from .._input.training import Training
 from .._summary import Summary, wald_table
@@ -158,6 +159,11 @@ class FrequentistClassifier(LinearClassifier):
             # A view of one number, since a penalised fit can have too many columns for a matrix.
             return np.broadcast_to(np.nan, self.std_errors_.shape * 2)
         return self._covariance
+
+    def _stopping(self, training: Training) -> Stopping:
+        # Class weights make the objective no likelihood, and a far maximum of it can predict worse
+        # than the near one, as it does in scikit-learn's check of class weights.
+        return Stopping(self.tol, self.max_iter, search=training.class_weights is None)
 
     def _mark_resampled(self) -> None:
         """Withdraw what takes resampled rows for real observations."""

@@ -132,7 +132,6 @@ class BinomialGLMClassifier(FrequentistClassifier):
         """
         link = self._checked_link()
         self._check_parameters()
-        stopping = Stopping(self.tol, self.max_iter)
         with numerics():
             training = self._read_training(X, y, sample_weight)
             if training.class_weights and self.dispersion != 1:
@@ -141,7 +140,7 @@ class BinomialGLMClassifier(FrequentistClassifier):
                     "errors do not rest on a dispersion. Leave one of them out."
                 )
             solve = self._fit_penalized if self.alpha else self._fit_plain
-            fit, aliasing, method = solve(training, link, stopping)
+            fit, aliasing, method = solve(training, link, self._stopping(training))
             fitted = fitted_attributes(
                 training,
                 link,

@@ -167,7 +167,7 @@ class Bound:
     def _before_correction(self) -> Array:
         """The bias-reduced estimate that FLIC or FLAC started from."""
         method = Method(cast(Any, self.estimator._method))
-        fit = firth(self.problem, self.link, method, Stopping())
+        fit = firth(self.problem, self.link, method, self.estimator._stopping(self.training))
         return self.design.basis.to_theta(fit.beta)
 
     @cached_property
