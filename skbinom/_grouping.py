@@ -72,6 +72,13 @@ def whole_counts(response: Response) -> Array:
     return table.astype(np.int64)
 
 
+def outcome_rows(failures: Array, successes: Array) -> tuple[Array, Array, Array]:
+    """For each outcome that a row has: the row, 1 if it is a success, and how many there are."""
+    table = np.column_stack([failures, successes])
+    rows, is_event = np.nonzero(table)
+    return rows, is_event, table[rows, is_event]
+
+
 def trial_rows(response: Response, X: Any) -> tuple[Array, Array]:
     """For each trial, its row of ``X``, and 1 if it is a success."""
     width = X.nnz / X.shape[0] if sparse.issparse(X) else int(np.prod(X.shape[1:]))

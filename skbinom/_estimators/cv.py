@@ -17,6 +17,7 @@ from .._core.matrix import Bordered, as_matrix
 from .._core.newton import Stopping
 from .._core.path import alpha_grid, fit_path
 from .._core.threads import numerics, thread_map
+from .._grouping import outcome_rows
 from .._input.parameters import check_choice, check_count, check_flag, check_number
 from .._input.tables import take_rows
 from .._input.training import Training
@@ -267,14 +268,9 @@ class _Folds:
     def _call_scorer(self, path: Array, test: Array) -> list[float]:
         """Any other scorer sees an estimator, and labels with weights."""
         response, model, scores = self.training.response, BinomialGLMClassifier(self.link), []
-        weights = np.column_stack([response.failures[test], response.successes[test]])
-        rows, is_event = np.nonzero(weights)
+        rows, is_event, weights = outcome_rows(response.failures[test], response.successes[test])
         X, labels = take_rows(self.X, test[rows]), response.classes[is_event]
-        options = (
-            {}
-            if (weights[rows, is_event] == 1).all()
-            else {"sample_weight": weights[rows, is_event]}
-        )
+        options = {} if (weights == 1).all() else {"sample_weight": weights}
         for beta in path:
             model._replace_fit(
                 linear_attributes(self.training, self.link, beta, beta, beta != beta)

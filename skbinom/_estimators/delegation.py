@@ -7,7 +7,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from .._core.response import Response
-from .._grouping import trial_rows
+from .._grouping import outcome_rows, trial_rows
 from .._input.response import counts
 from .._input.tables import take_rows
 from .._typing import Array
@@ -58,11 +58,8 @@ def fit_model(model: Any, X: Any, response: Response) -> Any:
     if takes_counts(model) or (response.form == "counts" and takes_counts(_searched(model))):
         return model.fit(X, counts(successes, failures=failures))
     if has_fit_parameter(model, "sample_weight"):
-        weights = np.column_stack([failures, successes])
-        rows, is_event = np.nonzero(weights)
-        return model.fit(
-            take_rows(X, rows), response.classes[is_event], sample_weight=weights[rows, is_event]
-        )
+        rows, is_event, weights = outcome_rows(failures, successes)
+        return model.fit(take_rows(X, rows), response.classes[is_event], sample_weight=weights)
     rows, is_event = trial_rows(response, X)
     return model.fit(take_rows(X, rows), response.classes[is_event])
 

@@ -11,7 +11,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._core.response import Response
-from .._grouping import row_patterns, trial_rows, whole_counts
+from .._grouping import outcome_rows, row_patterns, trial_rows, whole_counts
 from .._input.features import is_polars, read_features
 from .._input.parameters import check_flag, check_number
 from .._input.partitions import lazy_on_dask
@@ -229,8 +229,7 @@ def _distinct_rows(X: Any, response: Response) -> tuple[Any, Array]:
 
 
 def _as_weighted_labels(X: Any, table: Array, classes: Array) -> tuple[Any, Response]:
-    rows, is_event = np.nonzero(table)
-    weights = table[rows, is_event]
+    rows, is_event, weights = outcome_rows(*table.T)
     response = read_response(classes[is_event], None if weights.max() == 1 else weights)
     return take_rows(X, rows), response
 

@@ -88,7 +88,7 @@ def read_dask_training(
     coding = read_coding(response_partitions(X, y, sample_weight), np.empty(0), None)
     totals = _Totals(coding.form, coding.classes, coding.totals)
     response = cast(Response, totals)
-    check_trials(response)
+    check_trials(coding.totals)
     check_both_labels(response)
 
     header = pd.DataFrame(columns=X.columns) if hasattr(X, "columns") else None

@@ -76,12 +76,12 @@ def read_response(
     label in sorted order. One label alone is accepted where its meaning is clear.
     """
     response = read_rows(y, sample_weight, classes, pos_label)
-    check_trials(response)
+    check_trials(response.totals)
     return response
 
 
-def check_trials(response: Response) -> None:
-    if not sum(response.totals) > 0:
+def check_trials(totals: tuple[float, float]) -> None:
+    if not sum(totals) > 0:
         raise ValueError("Every row has zero weight or zero trials. Pass at least one trial.")
 
 

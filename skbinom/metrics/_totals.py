@@ -6,6 +6,7 @@ from typing import Any
 from .._core.design import add
 from .._input.dask_response import read_coding, response_partitions
 from .._input.partitions import compute_each, is_dask, partitions
+from .._input.response import check_trials
 from .._typing import Array
 from ._scored import Scored, pair, read_scored
 
@@ -25,8 +26,7 @@ def total(
         scored = read_scored(y, proba, sample_weight, pos_label, classes)
         return loss(scored) / (scored.n_trials if mean else 1)
     coding = read_coding(response_partitions(proba, y, sample_weight), classes, pos_label)
-    if not sum(coding.totals):
-        raise ValueError("Every row has zero weight or zero trials. Pass at least one trial.")
+    check_trials(coding.totals)
 
     def part(proba: Any, y: Any, sample_weight: Any) -> float:
         return loss(pair(coding.read(y, sample_weight), proba))
