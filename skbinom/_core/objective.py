@@ -61,8 +61,17 @@ def plus(first: Objective, second: Objective) -> Objective:
     """The sum of two objectives."""
 
     def total(theta: Array, need: Need) -> Point:
-        pairs = zip(first(theta, need)[1:], second(theta, need)[1:], strict=True)
-        terms: list[Any] = [None if a is None or b is None else a + b for a, b in pairs]
-        return Point(theta, *terms)
+        a, b = first(theta, need), second(theta, need)
+        return Point(
+            theta,
+            a.value + b.value,
+            a.gradient + b.gradient,
+            _sum_if_known(a.curvature, b.curvature),
+            _sum_if_known(a.information, b.information),
+        )
 
     return total
+
+
+def _sum_if_known(first: Array | None, second: Array | None) -> Array | None:
+    return None if first is None or second is None else first + second
