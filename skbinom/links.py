@@ -31,6 +31,9 @@ __all__ = [
 
 # Stands in for log(0), so that a count of zero times it is zero rather than NaN.
 _LOG_ZERO = -1e300
+# The log of the largest odds that do not overflow, and the chance of no event at those odds.
+_LOG_HUGE = 708.0
+_LEAST_Q = 1 / (1 + np.exp(_LOG_HUGE))
 
 
 class Tails(NamedTuple):
@@ -144,6 +147,10 @@ class Link(ABC):
         rise, fall = (np.exp(np.minimum(log_f - tail, 300)) for tail in (log_p, log_q))
         return Tails(log_p, log_q, rise, fall)
 
+    def slopes(self, eta: Array) -> tuple[Array, Array]:
+        """The ``rise`` and ``fall`` of `tails` alone, which are all that the gradient needs."""
+        return self.tails(eta)[2:]
+
     def bends(self, eta: Array, tails: Tails) -> tuple[Array, Array]:
         """Minus the second derivatives of ``log_p`` and ``log_q``."""
         slope = self.log_pdf_slope(eta)
@@ -215,8 +222,15 @@ class Logit(_JointLink):
         return log_p, log_q
 
     def tails(self, eta: Array) -> Tails:
-        log_p, log_q = self.log_probabilities(eta)
-        return Tails(log_p, log_q, np.exp(log_q), np.exp(log_p))
+        return Tails(*self.log_probabilities(eta), *self.slopes(eta))
+
+    def slopes(self, eta: Array) -> tuple[Array, Array]:
+        odds = np.exp(np.minimum(eta, _LOG_HUGE))
+        q = 1 / (1 + odds)
+        odds *= q
+        # This takes q to zero at the cap, as underflow takes p to zero in the other tail.
+        q -= _LEAST_Q
+        return q, odds
 
     def quantile(self, p: Any) -> Array:
         return special.logit(p)

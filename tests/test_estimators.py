@@ -265,3 +265,13 @@ def test_the_lasso_takes_full_one_hot_columns(n_rows, alpha):
     slope, b = X.T @ (y - model.predict_proba(X)[:, 1]) / n_rows, model.coef_[0]
     assert_allclose(slope[b != 0], alpha * np.sign(b[b != 0]), atol=1e-8)
     assert (np.abs(slope) <= alpha + 1e-8).all()
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(("alpha", "l1_ratio"), [(0.02, 1), (1e-4, 1), (1e-13, 0)])
+def test_a_line_of_equally_good_fits_does_not_keep_a_penalised_fit_going(alpha, l1_ratio, seed):
+    rng = np.random.default_rng(seed)
+    codes = rng.integers(0, [2, 3, 4, 6], (40_000, 4))
+    y = rng.random(len(codes)) < special.expit(codes @ [1, -0.5, 0.3, 0.1])
+    model = BinomialGLMClassifier(alpha=alpha, l1_ratio=l1_ratio, standardize=False)
+    assert model.fit(OneHotEncoder().fit_transform(codes).toarray(), y).n_iter_ < 20

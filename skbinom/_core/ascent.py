@@ -7,7 +7,7 @@ from ..links import Link
 from .cholesky import Cholesky
 from .existence import proves_existence
 from .likelihood import Likelihood
-from .newton import EXACT_STEP, Solution, Stopping, maximize, step_size
+from .newton import Solution, Stopping, maximize, step_size
 from .objective import Need
 from .problem import Problem
 from .start import Start
@@ -33,6 +33,10 @@ def ascend(problem: Problem, link: Link, start: Start, stopping: Stopping) -> As
     """Newton's method on the likelihood, ending with the exact information."""
     likelihood, reach = Likelihood(problem.design, link), problem.reach
     thrift, n_iter = problem.thrift, 0
+    if not problem.is_tiny:
+        # The last step is exact, so what its length limits is the error of the information before
+        # it. The length is the worst of all coordinates, and overstates that more if they are many.
+        stopping = stopping._replace(tol=stopping.tol * min(max(len(reach) / 12, 0.4), 4))
     while True:
         solution = maximize(
             likelihood,
@@ -41,6 +45,7 @@ def ascend(problem: Problem, link: Link, start: Start, stopping: Stopping) -> As
             stopping.after(n_iter),
             curvature=start.curvature,
             thrift=thrift,
+            usual=problem.usual_need,
             last=Need.INFORMATION,
         )
         point, n_iter = solution.point, n_iter + solution.n_iter
@@ -51,10 +56,7 @@ def ascend(problem: Problem, link: Link, start: Start, stopping: Stopping) -> As
         if exact or not solution.converged or information is None:
             break
         # A stand-in for the curvature can be too large and so make a step look small.
-        if (
-            step_size(information.solve(point.gradient), point.theta, reach)
-            <= EXACT_STEP * stopping.tol
-        ):
+        if step_size(information.solve(point.gradient), point.theta, reach) <= stopping.tol:
             break
         start, thrift = Start(solution.theta), 0.0
     solution = solution._replace(point=point, n_iter=n_iter)

@@ -16,7 +16,8 @@ from .response import Response
 from .threads import thread_map
 
 # Numbers in a block: few enough to stay in cache between the two products of a pass, and
-# enough for the interpreter's share, which threads cannot split, to be small.
+# enough for the interpreter's share, which threads cannot split, to be small. A table that has
+# plenty of blocks doubles them.
 _BLOCK_SIZE = 2**19
 # What the row-by-row work of a pass costs, in columns.
 _ROW_OVERHEAD = 12
@@ -59,7 +60,8 @@ class Part(NamedTuple):
 
     def load(self, basis: Basis) -> Block:
         x = self.x if self.used is None else self.x[self.used]
-        return Block(basis.matrix(x), self.successes, self.failures, self.offset)
+        successes, failures = np.asarray(self.successes, float), np.asarray(self.failures, float)
+        return Block(basis.matrix(x), successes, failures, self.offset)
 
     def totals(self) -> tuple[float, float]:
         return float(self.successes.sum()), float(self.failures.sum())
@@ -86,7 +88,9 @@ def row_blocks(x: Any) -> list[slice]:
     if sparse.issparse(x):
         # Each block returns a result as wide as the table, which must not dominate its work.
         return chunks(n_rows, x.nnz // n_rows + _ROW_OVERHEAD, max(2 * _BLOCK_SIZE, 200 * width))
-    return chunks(n_rows, width + _ROW_OVERHEAD, max(_BLOCK_SIZE, 6 * width**2))
+    cost = width + _ROW_OVERHEAD
+    size = min(max(n_rows * cost // 24, _BLOCK_SIZE), 2 * _BLOCK_SIZE)
+    return chunks(n_rows, cost, max(size, 6 * width**2))
 
 
 def split(x: Any, successes: Array, failures: Array, offset: Array | None) -> list[Part]:
@@ -124,7 +128,7 @@ def parts_of(
     x: Any, response: Response, offset_column: int | None, weights: tuple[float, float] | None
 ) -> list[Part]:
     """The rows that have trials. ``weights`` multiply failures and successes."""
-    successes, failures, offset = response.successes, response.failures, None
+    successes, failures, offset = response.stored_successes, response.stored_failures, None
     if weights:
         failures, successes = weights[0] * failures, weights[1] * successes
     if offset_column is not None:

@@ -7,7 +7,7 @@ zeros are exact and the convergence is that of Newton's method.
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -87,19 +87,31 @@ def _conjugate_gradients(curvature: _WideCurvature, extra: Array, free: Array, b
     return sparse_linalg.cg(operator, b, rtol=1e-3, maxiter=500, M=jacobi)[0]
 
 
-def proximal_step(point: Point, curvature: Any, penalty: Penalty) -> Array:
-    """The step to the top of the local quadratic less the penalty.
-
-    With the signs held, the problem is a linear system. Coordinates that its solution would
-    carry across zero stop there, and those whose slope exceeds their penalty are freed.
-    """
-    lasso, theta = penalty.lasso, point.theta
+def proximal_step(point: Point, curvature: Any, reach: Array, penalty: Penalty) -> Array:
+    """The step to the top of the local quadratic less the penalty."""
     # Damping the step, which leaves the optimum alone, lets the lasso take dependent columns.
-    extra = penalty.ridge + 1e-10 * np.abs(curvature.diagonal())
-    slope = point.gradient - penalty.ridge * theta
-    if not lasso.any():
-        return _solve(curvature, extra, np.ones(len(theta), dtype=bool), slope)
+    damping = 1e-10 * np.abs(curvature.diagonal())
+    extra, slope = penalty.ridge + damping, point.gradient - penalty.ridge * point.theta
+    if penalty.lasso.any():
+        step = _active_set_step(point.theta, slope, curvature, extra, penalty.lasso)
+    else:
+        step = _solve(curvature, extra, np.ones(len(slope), dtype=bool), slope)
+    # Such columns can leave a line of equally good fits, along which rounding error in the
+    # gradient would drive steps for ever. They are short, and do not move the linear predictor.
+    idle = np.abs(step * reach).max(initial=0.0) < 1e-3 and np.array_equal(
+        np.sign(point.theta), np.sign(point.theta + step)
+    )
+    return 0 * step if idle and step @ (curvature @ step) < damping @ step**2 else step
 
+
+def _active_set_step(
+    theta: Array, slope: Array, curvature: Any, extra: Array, lasso: Array
+) -> Array:
+    """With the signs held, the lasso's problem is a linear system.
+
+    Coordinates that its solution would carry across zero stop there, and those whose slope
+    exceeds their penalty are freed.
+    """
     x, solved = theta, False
     for _ in range(20 if isinstance(curvature, _WideCurvature) else 20 + 2 * len(x)):
         active = (x != 0) | (lasso == 0)
@@ -207,7 +219,7 @@ class ElasticNet:
             stopping,
             curvature=None if wide else curvature,
             thrift=self.problem.thrift,
-            direction=lambda point, curvature, _: proximal_step(point, curvature, penalty),
+            direction=partial(proximal_step, penalty=penalty),
         )
 
     def solve(

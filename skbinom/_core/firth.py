@@ -146,5 +146,6 @@ def _start(problem: Problem, link: Link, separated: bool) -> Array:
         Stopping(2e-2, 6),
         curvature=start.curvature,
         thrift=problem.thrift and np.inf,
+        usual=problem.usual_need,
     )
     return solution.theta if solution.converged else start.theta

@@ -55,6 +55,13 @@ class Likelihood:
     def __call__(self, theta: Array, need: Need) -> Point:
         link = self.link
 
+        def slope(block: Block) -> Array:
+            rise, fall = link.slopes(block.eta(theta))
+            return block.z.project(block.successes * rise - block.failures * fall)
+
+        if need is Need.SLOPE:
+            return Point(theta, np.nan, self.design.sum(slope))
+
         def terms(block: Block) -> tuple[float, Array, Array | None]:
             eta, tails = self.rows(block, theta)
             value = loglik(block, tails)

@@ -15,6 +15,9 @@ from .._typing import Array
 
 # Temporaries of this many numbers stay in the second-level cache.
 _CHUNK_SIZE = 2**16
+# OpenBLAS has a quicker kernel for products of up to this many multiplications. It pays to cut
+# a matrix into such products if it has at most _NARROW columns.
+_SMALL_PRODUCT, _NARROW = 10**6, 40
 
 # glibc hands freed memory straight back to the kernel until it has seen one large block freed.
 # Without this, faulting the same temporaries in again takes up to 40% of a profile.
@@ -66,8 +69,7 @@ class Matrix(ABC):
 
     def products(self, b: Array) -> Iterator[tuple[slice, Array]]:
         """``Z b`` a few rows at a time, for a matrix ``b`` too wide to do at once."""
-        # OpenBLAS has a quicker kernel for products of under a million multiplications.
-        size = 10**6 // max(len(b), 16) if len(b) <= 40 else _CHUNK_SIZE
+        size = _SMALL_PRODUCT // max(len(b), 16) if len(b) <= _NARROW else _CHUNK_SIZE
         for rows in chunks(self.shape[0], b.shape[1], size):
             yield rows, self.rows(rows).times(b)
 
@@ -103,20 +105,10 @@ class Dense(Matrix):
 
     def gram(self, w: Array) -> Array:
         z, (n_rows, width) = self.z, self.shape
-        # OpenBLAS has a quicker kernel for products of under a million multiplications.
-        step = 10**6 // max(width, 16) ** 2
-        if n_rows <= step:
+        if n_rows * max(width, 16) ** 2 <= _SMALL_PRODUCT:
             return np.dot(z.T * w, z)
-        if width <= 40 or w.min() < 0:
-            pieces = chunks(n_rows, 1, step)
-            return reduce(np.add, ((z[rows].T * w[rows]) @ z[rows] for rows in pieces))
-        # A matrix times its own transpose takes half the arithmetic.
-        root, gram = np.sqrt(w)[:, None], np.zeros((width, width))
-        for rows in chunks(n_rows, width, max(_CHUNK_SIZE, 2048 * width)):
-            scaled = z[rows] * root[rows]
-            gram += np.dot(scaled.T, scaled)
-            del scaled
-        return gram
+        pieces = chunks(n_rows, width, 2 * _CHUNK_SIZE, least=2048)
+        return reduce(np.add, (_weighted_product(z[rows], w[rows]) for rows in pieces))
 
     def squares(self, w: Array | None = None) -> Array:
         if w is None:
@@ -145,6 +137,20 @@ class Dense(Matrix):
 
     def toarray(self) -> Array:
         return self.z
+
+
+def _weighted_product(z: Array, w: Array) -> Array:
+    """``z' diag(w) z``. On short rows, einsum scales more quickly than broadcasting does."""
+    n_rows, width = z.shape
+    if width <= _NARROW:
+        scaled, cut = np.einsum("ij,i->ij", z, w), n_rows // 128 * 128
+        left, right = (m[:cut].reshape(cut // 128, 128, width) for m in (scaled, z))
+        return (left.mT @ right).sum(axis=0) + scaled[cut:].T @ z[cut:]
+    if w.min() < 0:
+        return (z.T * w) @ z
+    # A matrix times its own transpose takes half the arithmetic.
+    scaled = np.einsum("ij,i->ij", z, np.sqrt(w))
+    return np.dot(scaled.T, scaled)
 
 
 class Sparse(Matrix):

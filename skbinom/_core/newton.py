@@ -12,9 +12,8 @@ from .objective import Need, Objective, Point
 
 # Below this change in the linear predictor, a step's gain is lost in the rounding of the value.
 _TINY_STEP = 1e-6
-# A step taken with the exact information leaves an error far smaller than itself, so a large
-# problem accepts a last one of this many times the tolerance.
-EXACT_STEP = 3
+# Along a step shorter than this, the objective is nearly quadratic.
+_SHORT_STEP = 1.0
 
 
 class Stopping(NamedTuple):
@@ -71,6 +70,7 @@ def maximize(
     *,
     curvature: Any = None,
     thrift: float = 0.0,
+    usual: Need = Need.GRADIENT,
     last: Need = Need.GRADIENT,
     forecast: bool = False,
     direction: Callable[[Point, Any, Array], Array] = newton_step,
@@ -86,6 +86,9 @@ def maximize(
     thrift
         The cost of the curvature, in gradients. It is computed only when that saves more, and
         updated by the BFGS formula otherwise. Zero computes it at every step.
+    usual
+        What to ask for after a short step that needs no new curvature. `Need.SLOPE` suits an
+        objective whose gradient is that of its value.
     last
         What to ask for at the evaluation that is expected to be the final one.
     forecast
@@ -93,24 +96,26 @@ def maximize(
     direction
         The step, given the point, the curvature and the reach.
     """
-    point = objective(theta, Need.GRADIENT if thrift and curvature is not None else Need.CURVATURE)
-    if not theta.size or not math.isfinite(point.value):
+    need = usual if thrift and curvature is not None else Need.CURVATURE
+    point = objective(theta, need)
+    if not theta.size or not math.isfinite(point.gradient[0] if need is Need.SLOPE else point.value):
         return Solution(theta, point, 0, not theta.size)
-    final_tol = stopping.tol * (EXACT_STEP if thrift and last is Need.INFORMATION else 1)
-    previous, fresh_steps, n_iter = math.inf, 0, 0
+    tol, previous, fresh_steps, n_iter = stopping.tol, math.inf, 0, 0
     for n_iter in range(1, stopping.max_iter + 1):
         fresh_steps = 0 if point.curvature is None else fresh_steps + 1
         curvature = point.curvature if fresh_steps else curvature
         step = direction(point, curvature, reach)
         size = step_size(step, point.theta, reach)
-        # Exact steps that no longer shrink are rounding error.
-        tol = stopping.tol if point.information is None else final_tol
         ahead = max(size / previous, 1e-3) if forecast and previous < math.inf else 1.0
+        # Exact steps that no longer shrink are rounding error.
         if size * min(ahead, 1.0) <= tol or (fresh_steps > 1 and previous <= size < _TINY_STEP):
             return Solution(point.theta + step, point, n_iter, True, curvature)
 
-        need = _next_need(size, previous, fresh_steps, final_tol, thrift, last)
-        higher = _line_search(objective, point, step, size, reach, need)
+        need = _next_need(size, previous, fresh_steps, tol, thrift, last)
+        higher = None
+        if size < _SHORT_STEP and usual is Need.SLOPE:
+            higher = _short_step(objective, point, step, usual if need is Need.GRADIENT else need)
+        higher = higher or _line_search(objective, point, step, size, reach, need)
         if higher is None and fresh_steps:
             break
         if higher is None:
@@ -130,7 +135,7 @@ def _next_need(
         return Need.CURVATURE
     # A curvature is off by about as much as the linear predictor has moved since.
     rate = size / 4 if fresh_steps or previous == math.inf else size / previous
-    if size * rate <= tol:
+    if size * rate <= tol / 2:
         return last
     if fresh_steps and previous <= size:
         return Need.CURVATURE
@@ -140,10 +145,18 @@ def _next_need(
     return Need.CURVATURE if remaining > 2 * thrift + 4 else Need.GRADIENT
 
 
+def _short_step(objective: Objective, point: Point, step: Array, need: Need) -> Point | None:
+    """The end of a step so short that the slopes at its ends tell whether it went uphill."""
+    trial = objective(point.theta + step, need)
+    return trial if trial.gradient @ step >= -(point.gradient @ step) / 2 else None
+
+
 def _line_search(
     objective: Objective, point: Point, step: Array, size: float, reach: Array, need: Need
 ) -> Point | None:
     """The first of the step, its half, its quarter and so on that does not go downhill."""
+    if math.isnan(point.value):
+        point = objective(point.theta, Need.GRADIENT)
     # A log determinant can lose half a dozen digits, and a short step is safe in any case.
     floor = point.value - (1e-9 if size < 1e-2 else 1e-13) * abs(point.value)
     share = 1.0

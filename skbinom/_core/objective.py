@@ -12,6 +12,8 @@ from .._typing import Array
 class Need(Enum):
     """What to compute beyond the value and the gradient."""
 
+    SLOPE = auto()
+    """Less than those: the value may be left as NaN."""
     GRADIENT = auto()
     CURVATURE = auto()
     INFORMATION = auto()

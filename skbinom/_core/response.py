@@ -14,21 +14,29 @@ from .._typing import Array
 class Response:
     """Successes and failures by row, already multiplied by any frequency weights."""
 
-    successes: Array
-    failures: Array
+    stored_successes: Array
+    """In any type of number: plain labels take a byte each until they are asked for as floats."""
+    stored_failures: Array
     frequency: Array | None
     """How many times each row occurs; None means once."""
     classes: Array
     form: Literal["labels", "proportions", "counts"]
 
     def __len__(self) -> int:
-        return len(self.successes)
+        return len(self.stored_successes)
+
+    @cached_property
+    def successes(self) -> Array:
+        return np.asarray(self.stored_successes, dtype=float)
+
+    @cached_property
+    def failures(self) -> Array:
+        return np.asarray(self.stored_failures, dtype=float)
 
     def take(self, rows: Array) -> "Response":
         frequency = None if self.frequency is None else self.frequency[rows]
-        return Response(
-            self.successes[rows], self.failures[rows], frequency, self.classes, self.form
-        )
+        successes, failures = self.stored_successes[rows], self.stored_failures[rows]
+        return Response(successes, failures, frequency, self.classes, self.form)
 
     @property
     def trials(self) -> Array:
@@ -37,12 +45,20 @@ class Response:
     @cached_property
     def totals(self) -> tuple[float, float]:
         """All successes and all failures."""
+        if self._is_plain:
+            events = np.count_nonzero(self.stored_successes)
+            return float(events), float(len(self) - events)
         return float(self.successes.sum()), float(self.failures.sum())
+
+    @property
+    def _is_plain(self) -> bool:
+        """Whether each row is one trial."""
+        return self.form == "labels" and self.frequency is None
 
     @cached_property
     def occupied(self) -> Array | None:
         """Positions of the rows that have trials, or None if all have."""
-        if self.form == "labels" and self.frequency is None:
+        if self._is_plain:
             return None
         mask = self.trials > 0
         return None if mask.all() else np.flatnonzero(mask)

@@ -1,9 +1,10 @@
 """Threads that take blocks of rows, while BLAS is held to one thread of its own."""
 
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import TypeVar
@@ -48,16 +49,41 @@ class _BlasLoan:
 
 
 class _Crew:
-    """The threads of one fit, started when first needed."""
+    """The threads of one fit: the caller's own, and helpers that start when first needed."""
 
-    def __init__(self, size: int, stack: ExitStack) -> None:
+    def __init__(self, size: int) -> None:
         self.size = size
-        self._stack = stack
         self._pool: ThreadPoolExecutor | None = None
 
-    def pool(self) -> ThreadPoolExecutor:
-        self._pool = self._pool or self._stack.enter_context(ThreadPoolExecutor(self.size))
-        return self._pool
+    def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+        # Each thread takes the next item itself: handing one over costs as much as a tenth of
+        # a block's work.
+        waiting, done = iter(range(len(items))), {}
+        alone = copy_context()
+        alone.run(_CREW.set, _Crew(1))
+
+        def help_out() -> None:
+            for k in waiting:
+                done[k] = function(items[k])
+
+        self._pool = self._pool or ThreadPoolExecutor(self.size - 1)
+        count, given = min(self.size, len(items)) - 1, 0
+        helpers = [self._pool.submit(alone.copy().run, help_out) for _ in range(count)]
+        try:
+            for k in waiting:
+                done[k] = alone.run(function, items[k])
+                while given in done:
+                    yield done.pop(given)
+                    given += 1
+        finally:
+            deque(waiting, maxlen=0)  # After an error or Ctrl-C, the helpers find nothing left.
+        for helper in helpers:
+            helper.result()
+        yield from map(done.pop, range(given, len(items)))
+
+    def dismiss(self) -> None:
+        if self._pool:
+            self._pool.shutdown()
 
 
 _LOAN = _BlasLoan()
@@ -71,20 +97,22 @@ def numerics(threads: bool = True) -> Iterator[None]:
     Trial steps overflow and leave a link's domain as a matter of course; the solvers see
     that in the values.
     """
-    with ExitStack() as stack:
-        stack.enter_context(np.errstate(all="ignore"))
-        if _CREW.get() is None:
-            available = stack.enter_context(_LOAN)
-            crew = _Crew(available if threads else 1, stack)
-            stack.callback(_CREW.reset, _CREW.set(crew))
-        yield
+    with np.errstate(all="ignore"):
+        if _CREW.get() is not None:
+            yield
+            return
+        with _LOAN as available:
+            token = _CREW.set(crew := _Crew(available if threads else 1))
+            try:
+                yield
+            finally:
+                _CREW.reset(token)
+                crew.dismiss()
 
 
 def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
     """Results in order, so that sums do not depend on the number of threads."""
     crew = _CREW.get()
-    if crew is None or crew.size == 1 or len(items) == 1:
+    if crew is None or crew.size == 1 or len(items) < 2:
         return map(function, items)
-    context = copy_context()
-    context.run(_CREW.set, _Crew(1, ExitStack()))
-    return crew.pool().map(lambda item: context.copy().run(function, item), items)
+    return crew.map(function, items)

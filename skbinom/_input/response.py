@@ -181,10 +181,10 @@ def _from_column(
     labels = _distinct(values)
     if values.dtype.kind == "f" and not (np.isfinite(labels) & (labels == np.floor(labels))).all():
         return _from_proportions(values, weights)
-    successes = (values == event_label(labels, classes, pos_label)).astype(float)
+    events = values == event_label(labels, classes, pos_label)
     if weights is None:
-        return Response(successes, 1 - successes, None, labels, "labels")
-    successes *= weights
+        return Response(events.view(np.uint8), (~events).view(np.uint8), None, labels, "labels")
+    successes = events * weights
     return Response(successes, weights - successes, weights, labels, "labels")
 
 
