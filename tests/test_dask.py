@@ -207,3 +207,24 @@ def test_what_cannot_run_on_dask_or_is_wrong_is_named():
     ]:
         with pytest.raises(ValueError, match=message):
             BinomialGLMClassifier().fit(*data)
+
+
+def many(values):
+    return da.from_array(values, (len(values) // 30, *[-1] * (values.ndim - 1)))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [BinomialGLMClassifier(), BinomialGLMClassifier("probit", offset=3), FirthLogisticRegression()],
+    ids=repr,
+)
+@pytest.mark.parametrize("rows", ["shuffled", "by outcome", "by a column", "with a local level"])
+def test_a_few_of_many_partitions_start_the_fit_but_cannot_mislead_it(model, rows):
+    order = np.random.default_rng(0).permutation(len(y))
+    order = {"by outcome": np.arange(len(y)), "by a column": X[:, 0].argsort()}.get(rows, order)
+    table, labels = X[order] / 2, y[order]
+    if rows == "with a local level":
+        table[:, 1] = np.arange(len(y)) < 50
+    got, expected = (clone(model).fit(f(table), f(labels)) for f in (many, np.asarray))
+    assert_allclose(parameters(got), parameters(expected), rtol=1e-9, atol=1e-9)
+    assert_allclose(got.std_errors_, expected.std_errors_, rtol=1e-9)

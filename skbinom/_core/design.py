@@ -147,6 +147,8 @@ class Design:
     """
 
     in_memory = True
+    guess: Array | None = None
+    """An intercept and a coefficient for each column, if a good start is already known."""
 
     def __init__(self, parts: Sequence[Part], basis: Basis) -> None:
         self.parts, self.basis = parts, basis

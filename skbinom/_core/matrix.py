@@ -108,7 +108,9 @@ class Dense(Matrix):
         if n_rows * max(width, 16) ** 2 <= _SMALL_PRODUCT:
             return np.dot(z.T * w, z)
         pieces = chunks(n_rows, width, 2 * _CHUNK_SIZE, least=2048)
-        return reduce(np.add, (_weighted_product(z[rows], w[rows]) for rows in pieces))
+        # One scratch array serves all pieces: Dask's workers fault each new one in afresh.
+        scratch = np.empty_like(z[pieces[-1]])
+        return reduce(np.add, (_weighted_product(z[rows], w[rows], scratch) for rows in pieces))
 
     def squares(self, w: Array | None = None) -> Array:
         if w is None:
@@ -139,18 +141,18 @@ class Dense(Matrix):
         return self.z
 
 
-def _weighted_product(z: Array, w: Array) -> Array:
-    """``z' diag(w) z``. On short rows, einsum scales more quickly than broadcasting does."""
+def _weighted_product(z: Array, w: Array, scratch: Array) -> Array:
+    """``z' diag(w) z``."""
     n_rows, width = z.shape
-    if width <= _NARROW:
-        scaled, cut = np.einsum("ij,i->ij", z, w), n_rows // 128 * 128
-        left, right = (m[:cut].reshape(cut // 128, 128, width) for m in (scaled, z))
-        return (left.mT @ right).sum(axis=0) + scaled[cut:].T @ z[cut:]
-    if w.min() < 0:
-        return (z.T * w) @ z
     # A matrix times its own transpose takes half the arithmetic.
-    scaled = np.einsum("ij,i->ij", z, np.sqrt(w))
-    return np.dot(scaled.T, scaled)
+    halved = width > _NARROW and w.min() >= 0
+    # On short rows, einsum scales more quickly than broadcasting does.
+    scaled = np.einsum("ij,i->ij", z, np.sqrt(w) if halved else w, out=scratch[:n_rows])
+    if width > _NARROW:
+        return scaled.T @ (scaled if halved else z)
+    cut = n_rows // 128 * 128
+    left, right = (m[:cut].reshape(cut // 128, 128, width) for m in (scaled, z))
+    return (left.mT @ right).sum(axis=0) + scaled[cut:].T @ z[cut:]
 
 
 class Sparse(Matrix):

@@ -131,13 +131,11 @@ def _next_need(
     size: float, previous: float, fresh_steps: int, tol: float, thrift: float, last: Need
 ) -> Need:
     """Whether the next evaluation should pay for the curvature, judged by the steps so far."""
-    if not thrift:
-        return Need.CURVATURE
     # A curvature is off by about as much as the linear predictor has moved since.
     rate = size / 4 if fresh_steps or previous == math.inf else size / previous
-    if size * rate <= tol / 2:
+    if size * rate <= tol / 2 and (thrift or last is Need.INFORMATION):
         return last
-    if fresh_steps and previous <= size:
+    if not thrift or (fresh_steps and previous <= size):
         return Need.CURVATURE
     remaining = math.log(max(tol, 1e-16) / size) / math.log(rate) if rate < 1 else math.inf
     if previous == math.inf and not fresh_steps:

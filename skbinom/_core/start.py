@@ -65,9 +65,14 @@ def discriminant_start(rows: Design, link: Link) -> Start:
 
 
 def good_start(problem: Problem, link: Link, warm: Array | None = None) -> Start:
-    """The pilot's fit or the discriminant; or the coefficients ``warm``, if they fit better."""
-    rows = problem.pilot or problem.design
-    start = _pilot_start(problem, rows, link) if problem.pilot else discriminant_start(rows, link)
+    """The best start that the design offers, or the coefficients ``warm`` if they fit better."""
+    rows, guess = problem.pilot or problem.design, problem.design.guess
+    if guess is not None:
+        start = Start(rows.basis.to_theta(guess[rows.basis.positions]))
+    elif problem.pilot:
+        start = _pilot_start(problem, rows, link)
+    else:
+        start = discriminant_start(rows, link)
     if warm is not None:
         theta, likelihood = rows.basis.to_theta(warm), Likelihood(problem.design, link)
         if likelihood(theta, Need.GRADIENT).value >= likelihood(start.theta, Need.GRADIENT).value:

@@ -94,7 +94,7 @@ class FirthLogisticRegression(FrequentistClassifier):
         link = self._checked_link()
         self._check_parameters(link)
         with numerics():
-            training = self._read_training(X, y, sample_weight)
+            training = self._read_training(X, y, sample_weight, link)
             problem, aliasing = prepare(training.design)
             ridge = self._ridge(training.design, aliasing) if self.alpha else None
             method = Method(self.adjustment, self.correction, ridge)

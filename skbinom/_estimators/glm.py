@@ -133,7 +133,7 @@ class BinomialGLMClassifier(FrequentistClassifier):
         link = self._checked_link()
         self._check_parameters()
         with numerics():
-            training = self._read_training(X, y, sample_weight)
+            training = self._read_training(X, y, sample_weight, None if self.alpha else link)
             if training.class_weights and self.dispersion != 1:
                 raise ValueError(
                     "dispersion cannot be combined with class_weight, whose sandwich standard "

@@ -55,18 +55,20 @@ class LinearClassifier(BinomialClassifier):
         check_count("max_iter", self.max_iter)
         return get_link(self.link)
 
-    def _read_training(self, X: Any, y: Any, sample_weight: Any) -> Training:
-        read = read_training
+    def _read_training(
+        self, X: Any, y: Any, sample_weight: Any, link: Link | None = None
+    ) -> Training:
+        """Pass the ``link`` if the fit will start by climbing the plain likelihood."""
+        options: dict[str, Any] = {
+            "fit_intercept": self.fit_intercept,
+            "offset": self.offset,
+            "class_weight": getattr(self, "class_weight", None),
+        }
         if is_dask(X) and self._fits_on_dask:
-            from .._input.dask_training import read_dask_training as read  # type: ignore[assignment]
-        return read(
-            X,
-            y,
-            sample_weight,
-            fit_intercept=self.fit_intercept,
-            offset=self.offset,
-            class_weight=getattr(self, "class_weight", None),
-        )
+            from .._input.dask_training import read_dask_training
+
+            return read_dask_training(X, y, sample_weight, link=link, **options)
+        return read_training(X, y, sample_weight, **options)
 
     def _read_new(self, X: Any) -> Features:
         if not self.__sklearn_is_fitted__():
