@@ -222,7 +222,8 @@ class Logit(_JointLink):
         return log_p, log_q
 
     def tails(self, eta: Array) -> Tails:
-        return Tails(*self.log_probabilities(eta), *self.slopes(eta))
+        log_p, log_q = self.log_probabilities(eta)
+        return Tails(log_p, log_q, np.exp(log_q), np.exp(log_p))
 
     def slopes(self, eta: Array) -> tuple[Array, Array]:
         odds = np.exp(np.minimum(eta, _LOG_HUGE))

@@ -38,7 +38,9 @@ class Basis:
     @property
     def positions(self) -> Array:
         """Where the coefficients stand among an intercept and all the user's columns."""
-        return np.concatenate([np.zeros(int(self.intercept), dtype=int), self.columns + 1])
+        positions = np.zeros(self.size, dtype=int)
+        positions[self.intercept :] = self.columns + 1
+        return positions
 
     def matrix(self, x: Any) -> Matrix:
         """The model matrix of some rows of the user's table."""

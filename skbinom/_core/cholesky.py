@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import lapack
@@ -10,11 +10,13 @@ from scipy.linalg import lapack
 from .._typing import Array
 
 
-class Cholesky(NamedTuple):
+@dataclass
+class Cholesky:
     """``matrix = upper.T @ upper``."""
 
     matrix: Array
     upper: Array
+    _condition: float | None = None
 
     @classmethod
     def of(cls, matrix: Array) -> Cholesky | None:
@@ -31,11 +33,14 @@ class Cholesky(NamedTuple):
 
     def inverse(self) -> Array:
         root = self.inverse_root()
-        return root @ root.T
+        return np.dot(root, root.T)
 
     def half_log_det(self) -> float:
         return float(np.log(self.upper.diagonal()).sum())
 
     def condition(self) -> float:
         """An estimate of the condition number once the diagonal is scaled to ones."""
-        return 1 / np.float64(lapack.dpocon(self.upper / np.sqrt(self.matrix.diagonal()), 1.0)[0])
+        if self._condition is None:
+            reciprocal = lapack.dpocon(self.upper / np.sqrt(self.matrix.diagonal()), 1.0)[0]
+            self._condition = 1 / reciprocal if reciprocal else np.inf
+        return self._condition

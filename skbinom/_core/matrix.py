@@ -27,6 +27,8 @@ np.empty(2**21)
 def chunks(n_rows: int, width: int, size: int = _CHUNK_SIZE, least: int = 512) -> list[slice]:
     """Consecutive, nearly equal runs of rows with about ``size`` numbers in each."""
     count = -(-n_rows // max(size // max(width, 1), least))
+    if count == 1:
+        return [slice(0, n_rows)]
     return [slice(n_rows * i // count, n_rows * (i + 1) // count) for i in range(count)]
 
 
@@ -113,6 +115,8 @@ class Dense(Matrix):
         return reduce(np.add, (_weighted_product(z[rows], w[rows], scratch) for rows in pieces))
 
     def squares(self, w: Array | None = None) -> Array:
+        if w is None and self.z.strides[0] == self.z.itemsize:
+            return np.vecdot(self.z.T, self.z.T)
         if w is None:
             return self._down_columns(lambda z: np.einsum("ij,ij->j", z, z)).sum(axis=0)
         return reduce(np.add, (w[rows] @ np.square(self.z[rows]) for rows in chunks(*self.shape)))

@@ -27,10 +27,10 @@ class Stopping(NamedTuple):
     """Whether to go on from a maximum and look for a higher one, where there can be several."""
 
     def at_most(self, max_iter: int) -> "Stopping":
-        return self._replace(max_iter=min(max_iter, self.max_iter))
+        return Stopping(self.tol, min(max_iter, self.max_iter), self.search)
 
     def after(self, n_iter: int) -> "Stopping":
-        return self._replace(max_iter=self.max_iter - n_iter)
+        return Stopping(self.tol, self.max_iter - n_iter, self.search)
 
 
 class Solution(NamedTuple):
@@ -46,7 +46,7 @@ class Solution(NamedTuple):
 def newton_step(point: Point, curvature: Array, reach: Array) -> Array:
     """The step to the top of the local quadratic, or uphill where that has no top."""
     _, step, failed = lapack.dposv(curvature, point.gradient)
-    if not failed and math.isfinite(step @ step):
+    if not failed and math.isfinite(step.dot(step)):
         return step
     values, vectors = np.linalg.eigh(np.nan_to_num(curvature / reach / reach[:, None]))
     values = np.abs(values)
@@ -59,7 +59,8 @@ def step_size(step: Array, theta: Array, reach: Array) -> float:
 
     It is relative where that coordinate's own part exceeds 1,000 and has fewer digits to give.
     """
-    return float((np.abs(step) / (1 / reach + 1e-3 * np.abs(theta))).max())
+    sizes = np.abs(step) / (1 / reach + 1e-3 * np.abs(theta))
+    return float(sizes[sizes.argmax()])
 
 
 def maximize(

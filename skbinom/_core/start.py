@@ -13,6 +13,11 @@ from .newton import Stopping, maximize
 from .objective import Need, with_ridge
 from .problem import Problem
 
+# Gauss-Hermite quadrature for the means of a function of a standard normal t, times 1, t and
+# t**2 - 1.
+_NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(15)
+_HERMITE = np.array([_NODES**0, _NODES, _NODES**2 - 1]) * _WEIGHTS / _WEIGHTS.sum()
+
 
 class Start(NamedTuple):
     theta: Array
@@ -25,7 +30,7 @@ def overall_eta(design: Design, link: Link) -> float:
     successes, failures = design.totals
     if not (successes and failures):
         successes, failures = successes + 0.5, failures + 0.5
-    return float(link.quantile(np.clip(successes / (successes + failures), 1e-300, 1 - 1e-15)))
+    return float(link.quantile(min(max(successes / (successes + failures), 1e-300), 1 - 1e-15)))
 
 
 def level_start(design: Design, link: Link) -> Start:
@@ -34,8 +39,8 @@ def level_start(design: Design, link: Link) -> Start:
     theta = np.zeros(design.size)
     if design.basis.intercept and not design.has_offset:
         theta[0] = level
-        tails = link.tails(theta[:1])
-        return Start(theta, design.trials_gram * (tails.rise * tails.fall))
+        rise, fall = link.slopes(theta[:1])
+        return Start(theta, design.trials_gram * (rise[0] * fall[0]))
     if design.size:
         # With theta at zero, a block's eta is its offset.
         pull = design.sum(lambda block: block.z.project(block.trials * (level - block.eta(theta))))
@@ -61,7 +66,22 @@ def discriminant_start(rows: Design, link: Link) -> Start:
     low, high = rows.extremes
     if failed or not (np.abs(step) * (high - low)).max() < 20:
         return level
-    return Start(level.theta + step, level.curvature * (1 - explained))
+    return Start(level.theta + step)
+
+
+def normal_information(rows: Design, link: Link, theta: Array) -> Array:
+    """What the information would be if the columns were normal, by Stein's identity.
+
+    It takes no pass over the rows, and comes close if ``eta`` is a sum of many small terms.
+    """
+    gram, sums, trials = rows.trials_gram, rows.trials_gram[0], rows.trials_gram[0, 0]
+    mean = sums @ theta / trials
+    along_eta = gram @ theta - mean * sums
+    spread = max(along_eta @ theta / trials, 1e-12) ** 0.5
+    rise, fall = link.slopes(mean + spread * _NODES)
+    level, tilt, bend = _HERMITE @ (rise * fall)
+    axes = np.array([sums, along_eta / spread])
+    return level * gram + axes.T @ (np.array([[0, tilt], [tilt, bend]]) / trials) @ axes
 
 
 def good_start(problem: Problem, link: Link, warm: Array | None = None) -> Start:
@@ -73,11 +93,17 @@ def good_start(problem: Problem, link: Link, warm: Array | None = None) -> Start
         start = _pilot_start(problem, rows, link)
     else:
         start = discriminant_start(rows, link)
+        if problem.thrift and start.curvature is None and _is_plain(rows, link):
+            start = Start(start.theta, normal_information(rows, link, start.theta))
     if warm is not None:
         theta, likelihood = rows.basis.to_theta(warm), Likelihood(problem.design, link)
         if likelihood(theta, Need.GRADIENT).value >= likelihood(start.theta, Need.GRADIENT).value:
             return Start(theta)
     return start
+
+
+def _is_plain(rows: Design, link: Link) -> bool:
+    return rows.basis.intercept and not rows.has_offset and link.unbounded
 
 
 def _pilot_start(problem: Problem, pilot: Design, link: Link) -> Start:

@@ -1,5 +1,6 @@
 """What a likelihood fit stores, and its summary."""
 
+import math
 import warnings
 from typing import Any
 
@@ -84,7 +85,7 @@ def fitted_attributes(
         "df_resid_": df_resid,
         "df_null_": response.n_observations - design.basis.intercept,
         "aic_": misfit + 2 * rank,
-        "bic_": misfit + float(np.log(response.n_observations)) * rank,
+        "bic_": misfit + math.log(response.n_observations) * rank,
         "dispersion_": float(dispersion),
         "_limits": limits[first:],
         "_method": method,
@@ -99,9 +100,12 @@ def fitted_attributes(
 
 def _covariance(training: Training, link: Link, fit: Fit, lost: Array) -> Array:
     """Over the intercept and every column, with NaN where there is none."""
-    whole, covariance = np.full((len(lost), len(lost)), np.nan), fit.covariance
+    covariance = fit.covariance
     if training.class_weights:
         covariance = class_weighted_covariance(fit, link, training.class_weights)
+    if covariance is not None and len(covariance) == len(lost) and not lost.any():
+        return covariance
+    whole = np.full((len(lost), len(lost)), np.nan)
     if covariance is not None and fit.design is not None:
         positions = fit.design.basis.positions
         whole[positions[:, None], positions] = covariance

@@ -191,7 +191,7 @@ def _from_column(
 def _distinct(values: Array) -> Array:
     """The sorted distinct values; sorting all of them would cost more than a fit's step."""
     if values.dtype.kind in "biuf":
-        low, high = values.min(), values.max()
+        low, high = values[values.argmin()], values[values.argmax()]
         if low == high:
             return values[:1].copy()
         if np.count_nonzero(values == low) + np.count_nonzero(values == high) == len(values):
