@@ -135,7 +135,10 @@ def firth(
 
 
 def _start(problem: Problem, link: Link, separated: bool) -> Array:
-    """On large data the penalty is slight, and passes without it are much cheaper."""
+    """On large data the penalty is slight, and passes without it are much cheaper.
+
+    They stop when about as near to the plain fit as the penalty will take the estimate from it.
+    """
     if separated or not (problem.pilot or _is_ample(problem)):
         return level_start(problem.design, link).theta
     start = good_start(problem, link)
@@ -143,7 +146,7 @@ def _start(problem: Problem, link: Link, separated: bool) -> Array:
         Likelihood(problem.design, link),
         start.theta,
         problem.reach,
-        Stopping(2e-2, 6),
+        Stopping(0.3 if problem.is_tiny else 2e-2, 6),
         curvature=start.curvature,
         thrift=problem.thrift and np.inf,
         usual=problem.usual_need,

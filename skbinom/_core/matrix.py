@@ -73,7 +73,10 @@ class Matrix(ABC):
         """``Z b`` a few rows at a time, for a matrix ``b`` too wide to do at once."""
         size = _SMALL_PRODUCT // max(len(b), 16) if len(b) <= _NARROW else _CHUNK_SIZE
         for rows in chunks(self.shape[0], b.shape[1], size):
-            yield rows, self.rows(rows).times(b)
+            yield (
+                rows,
+                (self if rows.stop - rows.start == self.shape[0] else self.rows(rows)).times(b),
+            )
 
     def combine_rows(self, weights: sparse.csr_array) -> Array:
         """``weights @ Z``."""

@@ -99,7 +99,9 @@ def maximize(
     """
     need = usual if thrift and curvature is not None else Need.CURVATURE
     point = objective(theta, need)
-    if not theta.size or not math.isfinite(point.gradient[0] if need is Need.SLOPE else point.value):
+    if not theta.size or not math.isfinite(
+        point.gradient[0] if need is Need.SLOPE else point.value
+    ):
         return Solution(theta, point, 0, not theta.size)
     tol, previous, fresh_steps, n_iter = stopping.tol, math.inf, 0, 0
     for n_iter in range(1, stopping.max_iter + 1):
@@ -112,6 +114,9 @@ def maximize(
         if size * min(ahead, 1.0) <= tol or (fresh_steps > 1 and previous <= size < _TINY_STEP):
             return Solution(point.theta + step, point, n_iter, True, curvature)
 
+        if need is last and not thrift:
+            # That was not the end after all, and only exact steps in a row can show rounding error.
+            last = Need.CURVATURE
         need = _next_need(size, previous, fresh_steps, tol, thrift, last)
         higher = None
         if size < _SHORT_STEP and usual is Need.SLOPE:

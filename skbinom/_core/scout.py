@@ -36,7 +36,9 @@ class Scout(NamedTuple):
             return None
         likelihood, start = Likelihood(problem.design, link), good_start(problem, link)
         found = maximize(likelihood, start.theta, problem.reach, Stopping(_TRUSTED_STEP, 3))
-        return cls(link, problem.design.basis, found.theta, problem.reach) if found.converged else None
+        return (
+            cls(link, problem.design.basis, found.theta, problem.reach) if found.converged else None
+        )
 
     def derivatives(self, part: Part) -> tuple[Array, Array]:
         """One part's share of the gradient and the curvature."""

@@ -77,7 +77,9 @@ class _Reader:
         self, rows: list[tuple], width: int, share: float = 1.0, scout: Scout | None = None
     ) -> _Survey | None:
         """Check some partitions, which hold about that share of the rows; None if all are empty."""
-        n_rows, with_events = (int(share * n) for n in (self.coding.n_rows, self.coding.with_events))
+        n_rows, with_events = (
+            int(share * n) for n in (self.coding.n_rows, self.coding.with_events)
+        )
         target = min(pilot_size(n_rows, self.basis.size), _MAX_PILOT_CELLS // width)
         sample = sampler(n_rows, with_events, target)
         found = compute_each(partial(self._survey_partition, sample, scout), rows)
@@ -148,7 +150,7 @@ def read_dask_training(
     features = Features(SimpleNamespace(shape=(coding.n_rows, width)), names)
     column, weights = offset_column(offset, features, header), class_weights(class_weight, response)
     reader = _Reader(coding, Basis.without(column, width, bool(fit_intercept)), column, weights)
-    scout = link and reader.scout(rows, width, link)
+    scout = None if link is None else reader.scout(rows, width, link)
     survey = cast(_Survey, reader.survey(rows, width, scout=scout))
     if column is not None:
         check_offset(survey.offset_sums, features.label(column))
