@@ -7,7 +7,8 @@ import pandas as pd
 import statsmodels.api as sm
 from imblearn.over_sampling import SMOTE, RandomOverSampler
 from imblearn.pipeline import make_pipeline
-from sklearn.metrics import brier_score_loss, roc_auc_score, roc_curve
+from scipy import special
+from sklearn.metrics import brier_score_loss, log_loss, roc_auc_score, roc_curve
 from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.utils import resample
 
@@ -62,8 +63,12 @@ def at_size(X, y):
     def analysis():
         return analyze(ours.fit(X, y), X, y)
 
+    def clustered():
+        fit = logit(X, y, cov_type="cluster", cov_kwds={"groups": cluster})
+        return np.column_stack([fit.params, fit.bse, fit.tvalues, fit.pvalues, fit.conf_int()])
+
     def refits():
-        """The optimism of AUROC and the Brier score; skbinom gives calibration too."""
+        """The optimism of skbinom's measures, but for the calibration intercept."""
         for seed in range(20):
             drawn = resample(X, y, random_state=seed)
             theirs.fit(*drawn)
@@ -71,12 +76,14 @@ def at_size(X, y):
                 proba = theirs.predict_proba(rows)[:, 1]
                 roc_auc_score(labels, proba)
                 brier_score_loss(labels, proba)
+                log_loss(labels, proba)
+                logistic("newton-cholesky").fit(special.logit(proba)[:, None], labels)
 
     jobs = {
         "Fit and cluster-robust errors": (
-            lambda: analysis().coefficients(cluster=cluster, cov="HC1").std_error,
+            lambda: analysis().coefficients(cluster=cluster, cov="HC1"),
             "statsmodels",
-            lambda: logit(X, y, cov_type="cluster", cov_kwds={"groups": cluster}).bse,
+            clustered,
         ),
         "Fit and drop1": (
             lambda: analysis().drop1().statistic,
@@ -90,9 +97,9 @@ def at_size(X, y):
             ),
         ),
         "Fit and marginal effects": (
-            lambda: analysis().marginal_effects().std_error,
+            lambda: analysis().marginal_effects().iloc[:, :6],
             "statsmodels",
-            lambda: logit(X, y).get_margeff().margeff_se,
+            lambda: logit(X, y).get_margeff().summary_frame(),
         ),
         "Stepwise by AIC": (
             lambda: StepwiseSelector(ours).fit(X, y).support_,
@@ -110,7 +117,7 @@ def at_size(X, y):
             lambda: cross_val_predict(theirs, X, y, cv=folds, method="predict_proba")[:, 1],
         ),
         "threshold_table": (
-            lambda: metrics.threshold_table(y, p).tpr[::-1],
+            lambda: metrics.threshold_table(y, p).to_numpy()[::-1, 1],
             "scikit-learn",
             lambda: roc_curve(y, p, drop_intermediate=False)[1],
         ),

@@ -13,7 +13,7 @@ from .race import Race
 def profiles(X, y):
     def ours():
         table = analyze(FirthLogisticRegression().fit(X, y), X, y).coefficients()
-        return table[["conf_low", "conf_high"]].to_numpy()
+        return table.to_numpy()[:, -2:]
 
     def peer(backend, with_tests):
         model = firth_peer(backend).fit(X, y)

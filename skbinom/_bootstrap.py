@@ -27,7 +27,7 @@ from .exceptions import SeparationWarning
 from .metrics._calibration import intercept_and_slope
 from .metrics._discrimination import area
 from .metrics._losses import squared_error, trial_deviance
-from .metrics._scored import Scored
+from .metrics._scored import pair
 
 _MEASURES = ["auroc", "brier", "mean_deviance", "calibration_intercept", "calibration_slope"]
 
@@ -264,8 +264,7 @@ def _seeded(model: Any, rng: np.random.Generator, only_unset: bool = False) -> A
 
 
 def _measure(response: Response, proba: Array) -> Array:
-    used = response.trials > 0
-    scored = Scored(response.successes[used], response.failures[used], proba[used])
+    scored = pair(response, proba)
     line = [value for value, _ in intercept_and_slope(scored)]
     losses = [loss(scored) / scored.n_trials for loss in (squared_error, trial_deviance)]
     return np.array([area(scored), *losses, *line])

@@ -36,8 +36,7 @@ def aggregate(X: Any, y: Any, *, sample_weight: Any = None) -> tuple[Any, pd.Dat
     check_length(response, X.shape[0], "X")
     codes = row_patterns(X)
     successes, failures = (np.bincount(codes, v) for v in (response.successes, response.failures))
-    first = np.unique(codes, return_index=True)[1]
-    return _renumbered(take_rows(X, first)), counts(successes, failures=failures)
+    return _renumbered(take_rows(X, first_rows(codes))), counts(successes, failures=failures)
 
 
 def expand(X: Any, y: Any, *, sample_weight: Any = None) -> tuple[Any, Array]:
@@ -106,7 +105,7 @@ def row_patterns(X: Any, sort: bool = False) -> Array:
         )
         keys = np.array([indices.tobytes() + values.tobytes() for indices, values in rows], object)
         return pd.factorize(keys, sort=sort)[0]
-    codes = np.zeros(X.shape[0], dtype=np.int64)
+    codes, n_codes = np.zeros(X.shape[0], dtype=np.int64), 1
     for _, column in to_pandas(X).items():
         try:
             values, distinct = pd.factorize(column, sort=sort, use_na_sentinel=False)
@@ -115,10 +114,21 @@ def row_patterns(X: Any, sort: bool = False) -> Array:
                 "Each entry of the X argument must be a string or a number, and column "
                 f"{column.name!r} has others ({error}). Encode or drop it."
             ) from error
-        codes, patterns = pd.factorize(codes * len(distinct) + values, sort=sort)
-        if len(patterns) == len(codes):
-            break
-    return codes
+        if n_codes == 1 and len(distinct) == len(codes):
+            return values
+        codes, n_codes = codes * len(distinct) + values, n_codes * len(distinct)
+        if n_codes > len(codes):
+            codes, patterns = pd.factorize(codes, sort=sort)
+            if (n_codes := len(patterns)) == len(codes):
+                return codes
+    return pd.factorize(codes, sort=sort)[0]
+
+
+def first_rows(codes: Array) -> Array:
+    """The first row of each of the `row_patterns`."""
+    first = np.full(codes.max(initial=-1) + 1, len(codes))
+    np.minimum.at(first, codes, np.arange(len(codes)))
+    return first
 
 
 def _renumbered(X: Any) -> Any:

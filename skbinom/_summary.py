@@ -38,7 +38,9 @@ def wald_values(estimate: Array, std_error: Array, level: float, df: float) -> A
 def wald_table(
     estimate: Array, std_error: Array, index: Sequence[str] | None, level: float, df: float
 ) -> pd.DataFrame:
-    return pd.DataFrame(wald_values(estimate, std_error, level, df), index, WALD_COLUMNS.copy())
+    return pd.DataFrame(
+        wald_values(estimate, std_error, level, df), index, WALD_COLUMNS.copy(deep=True)
+    )
 
 
 def _number(value: float) -> str:

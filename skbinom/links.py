@@ -122,6 +122,12 @@ class Link(ABC):
         eta = self.clip(eta)
         return self.log_cdf(eta), self.log_sf(eta)
 
+    def probabilities(self, eta: Array) -> tuple[Array, Array]:
+        """``F`` and ``1 - F`` for any ``eta``. Underflow takes neither all the way to zero."""
+        floor = -_LOG_HUGE if self.unbounded else -np.inf
+        p, q = (np.exp(np.maximum(logs, floor)) for logs in self.log_probabilities(eta))
+        return p, q
+
     def quantile(self, p: Any) -> Array:
         """The ``eta`` at which the probability is ``p``: R's ``linkfun``."""
         target = special.logit(np.asarray(p, dtype=float))
@@ -220,6 +226,11 @@ class Logit(_JointLink):
         log_p -= normaliser
         log_q -= normaliser
         return log_p, log_q
+
+    def probabilities(self, eta: Array) -> tuple[Array, Array]:
+        odds = np.exp(np.minimum(np.maximum(eta, -_LOG_HUGE), _LOG_HUGE))
+        # In this form, rounding cannot reverse the order of two rows.
+        return 1 / (1 + 1 / odds), 1 / (1 + odds)
 
     def tails(self, eta: Array) -> Tails:
         log_p, log_q = self.log_probabilities(eta)

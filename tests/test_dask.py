@@ -126,7 +126,9 @@ def logged(path, block):
 def test_a_fit_takes_few_passes_and_predictions_are_lazy(tmp_path):
     log = tmp_path / "reads"
     table = da.from_array(np.c_[X, y], (SIZES, -1)).map_blocks(partial(logged, log), meta=X[:0])
-    model = BinomialGLMClassifier().fit(table[:, :4], table[:, 4])
+    # A busy cluster may run a task twice, which would spoil the count.
+    with dask.config.set(scheduler="synchronous"):
+        model = BinomialGLMClassifier().fit(table[:, :4], table[:, 4])
     reads = len(log.read_text())
     assert reads <= 8 * np.count_nonzero(SIZES)
 
@@ -228,3 +230,11 @@ def test_a_few_of_many_partitions_start_the_fit_but_cannot_mislead_it(model, row
     got, expected = (clone(model).fit(f(table), f(labels)) for f in (many, np.asarray))
     assert_allclose(parameters(got), parameters(expected), rtol=1e-9, atol=1e-9)
     assert_allclose(got.std_errors_, expected.std_errors_, rtol=1e-9)
+
+
+def test_many_similar_partitions_save_a_pass(tmp_path):
+    table, labels = datasets.make_binomial(600_000, 4, random_state=0)
+    source = many(table).map_blocks(partial(logged, tmp_path / "reads"), meta=X[:0])
+    with dask.config.set(scheduler="synchronous"):
+        BinomialGLMClassifier().fit(source, many(labels))
+    assert len((tmp_path / "reads").read_text()) < 3.5 * source.numblocks[0]

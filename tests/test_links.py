@@ -41,6 +41,16 @@ def test_the_two_probabilities_sum_to_one(name, eta):
     assert_allclose(np.logaddexp(link.log_cdf(eta), link.log_sf(eta)), 0, atol=1e-14)
 
 
+@pytest.mark.parametrize("name", UNBOUNDED)
+def test_probabilities_follow_their_logs_and_keep_their_order(name):
+    link, eta = get_link(name), np.r_[-1e4, np.linspace(-45, 45, 20_001), 1e4]
+    with np.errstate(all="ignore"):
+        (p, q), logs = link.probabilities(eta), link.log_probabilities(eta)
+    assert_allclose([p, q], np.exp(np.maximum(logs, -708)), rtol=1e-13)
+    assert (np.diff(p) >= 0).all()
+    assert (np.diff(q) <= 0).all()
+
+
 @pytest.mark.parametrize(("twin", "name"), TWINS, ids=repr)
 def test_formulas_agree_with_scipy_and_with_numerical_derivatives(twin, name):
     link, eta = get_link(name), np.linspace(-5, 5, 41)

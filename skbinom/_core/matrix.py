@@ -73,16 +73,18 @@ class Matrix(ABC):
         """``Z b`` a few rows at a time, for a matrix ``b`` too wide to do at once."""
         size = _SMALL_PRODUCT // max(len(b), 16) if len(b) <= _NARROW else _CHUNK_SIZE
         for rows in chunks(self.shape[0], b.shape[1], size):
-            yield (
-                rows,
-                (self if rows.stop - rows.start == self.shape[0] else self.rows(rows)).times(b),
-            )
+            part = self if rows.stop - rows.start == self.shape[0] else self.rows(rows)
+            yield rows, part.times(b)
 
-    def combine_rows(self, weights: sparse.csr_array) -> Array:
-        """``weights @ Z``."""
-        by_row = weights.tocsc()
-        parts = (by_row[:, rows] @ self.rows(rows).toarray() for rows in chunks(*self.shape, 2**22))
-        return reduce(np.add, parts)
+    def group_sums(self, u: Array, groups: Array, count: int) -> Array:
+        """The sum of the rows of ``diag(u) Z`` in each of ``count`` groups."""
+
+        def sums(rows: slice) -> Array:
+            ends = np.arange(rows.stop - rows.start + 1)
+            members = sparse.csc_array((u[rows], groups[rows], ends), (count, ends[-1]))
+            return members @ self.rows(rows).toarray()
+
+        return reduce(np.add, map(sums, chunks(*self.shape, 2**22)))
 
     def row_lengths_squared(self, scale: Array) -> Array:
         """The squared length of each row of ``Z diag(scale)``."""

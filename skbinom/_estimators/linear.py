@@ -22,8 +22,8 @@ from .base import BinomialClassifier
 # given exactly a half, so that predict, decision_function and predict_proba always agree.
 _TIE = 1e-13
 # scikit-learn requires predict_log_proba to be within a factor of nine of log(predict_proba),
-# which a probability that underflows would break. These floors keep both finite.
-_LOG_FLOOR, _LOG_TINY = -6000.0, -708.0
+# which stops at exp(-708).
+_LOG_FLOOR = -6000.0
 
 
 class LinearClassifier(BinomialClassifier):
@@ -89,7 +89,7 @@ class LinearClassifier(BinomialClassifier):
         The function also says whether it saw that the block is finite.
         """
         features = self._read_new(X)
-        x, result = features.x, np.empty((features.x.shape[0], width))
+        x, result = features.x, np.empty((features.x.shape[0], width), order="F")
         blocks = row_blocks(x) if row_cost == 1 else chunks(len(result), row_cost)
 
         def fill(rows: slice) -> bool:
@@ -121,13 +121,10 @@ class LinearClassifier(BinomialClassifier):
         margin[np.abs(margin) < _TIE] = 0.0
         return margin
 
-    def _log_probabilities(self, eta: Array, floor: float = _LOG_FLOOR) -> tuple[Array, Array]:
-        log_p, log_q = self.link_.log_probabilities(eta)
-        if (tied := np.abs(eta - self._median_eta) < _TIE).any():
-            log_p, log_q = (np.where(tied, np.log(0.5), logs) for logs in (log_p, log_q))
-        if self.link_.unbounded:
-            return np.maximum(log_q, floor), np.maximum(log_p, floor)
-        return log_q, log_p
+    def _by_class(self, eta: Array, event: Array, other: Array, half: float) -> list[Array]:
+        """Columns in the order of ``classes_``, with ``half`` in both where they tie."""
+        tied = np.abs(eta - self._median_eta) < _TIE
+        return [np.where(tied, half, v) for v in (other, event)] if tied.any() else [other, event]
 
     @lazy_on_dask(())
     def predict_linear(self, X: Any) -> Array:
@@ -145,13 +142,18 @@ class LinearClassifier(BinomialClassifier):
     @lazy_on_dask((2,))
     def predict_log_proba(self, X: Any) -> Array:
         """Log probabilities of ``classes_``, accurate in both tails down to -6000."""
-        return self._map_rows(X, self._log_probabilities, 2)
+
+        def columns(eta: Array) -> list[Array]:
+            logs = self._by_class(eta, *self.link_.log_probabilities(eta), np.log(0.5))
+            return [np.maximum(v, _LOG_FLOOR) for v in logs] if self.link_.unbounded else logs
+
+        return self._map_rows(X, columns, 2)
 
     @lazy_on_dask((2,))
     def predict_proba(self, X: Any) -> Array:
         """Probabilities of ``classes_``; the event's is the second column."""
         return self._map_rows(
-            X, lambda eta: map(np.exp, self._log_probabilities(eta, _LOG_TINY)), 2
+            X, lambda eta: self._by_class(eta, *self.link_.probabilities(eta), 0.5), 2
         )
 
     def _parameter_names(self, feature_names: Any = None) -> list[str]:

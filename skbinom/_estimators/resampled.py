@@ -11,7 +11,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._core.response import Response
-from .._grouping import outcome_rows, row_patterns, trial_rows, whole_counts
+from .._grouping import first_rows, outcome_rows, row_patterns, trial_rows, whole_counts
 from .._input.features import is_polars, read_features
 from .._input.parameters import check_flag, check_number
 from .._input.partitions import lazy_on_dask
@@ -223,9 +223,10 @@ def _distinct_rows(X: Any, response: Response) -> tuple[Any, Array]:
     They are sorted, so that a seed gives the same draw in any row order and response form.
     """
     codes = row_patterns(X, sort=True)
-    table = np.zeros((codes.max() + 1, 2), dtype=np.int64)
-    np.add.at(table, codes, whole_counts(response)[:, ::-1])
-    return take_rows(X, np.unique(codes, return_index=True)[1]), table
+    table = np.zeros((2, codes.max() + 1), dtype=np.int64)
+    for sums, column in zip(table, whole_counts(response).T[::-1], strict=True):
+        np.add.at(sums, codes, column)
+    return take_rows(X, first_rows(codes)), table.T
 
 
 def _as_weighted_labels(X: Any, table: Array, classes: Array) -> tuple[Any, Response]:

@@ -54,7 +54,7 @@ def contrast_table(
     values = wald_values(estimate, errors, level, df_resid)
     if method == "wald":
         title = "Wald" if kind == "model" else f"Wald, {kind}"
-        return pd.DataFrame(values, index, WALD_COLUMNS.rename(title))
+        return pd.DataFrame(values, index, WALD_COLUMNS.copy(title, deep=True))
 
     # FLIC's intercept maximises no likelihood that the slopes do, so it keeps its Wald row.
     profiled = live & ((contrasts[:, 0] == 0) | (estimator._correction != "flic"))
@@ -67,7 +67,7 @@ def contrast_table(
         p_value = upper_tail(statistic, 1, df_resid)
         values[profiled, 2:] = np.column_stack([statistic, p_value, low + known, high + known])
     values = np.column_stack([values[:, :3], np.where(live, 1, np.nan), values[:, 3:]])
-    return pd.DataFrame(values, index, _PROFILE_COLUMNS.rename("profile"))
+    return pd.DataFrame(values, index, _PROFILE_COLUMNS.copy("profile", deep=True))
 
 
 def exponentiated(table: pd.DataFrame) -> pd.DataFrame:

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from .._core.design import Block
 from .._core.likelihood import expected_weights, score
@@ -74,9 +73,8 @@ def _cluster_meat(bound: Bound, cluster: Any) -> Array:
 
     def sums(block: Block, codes: Array) -> list[tuple[Array, Array]]:
         u = score(block, bound.link.tails(block.eta(bound.theta)))
-        present, local = np.unique(codes, return_inverse=True)
-        members = sparse.csr_array((u, (local, np.arange(len(u)))))
-        return [(present, block.z.combine_rows(members))]
+        local, present = pd.factorize(codes)
+        return [(present, block.z.group_sums(u, local, len(present)))]
 
     totals = np.zeros((len(labels), bound.design.size))
     for present, part in bound.design.sum_with(codes, sums):

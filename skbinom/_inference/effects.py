@@ -34,10 +34,12 @@ def labelled(table: pd.DataFrame, labels: list[Label]) -> pd.DataFrame:
         str(variable) + f"[{level}]" * bool(level) + f" at {at}" * bool(at)
         for variable, level, _, at in labels
     ]
-    table = table.set_axis(index)
-    return table.assign(
-        variable=[label.variable for label in labels], contrast=[label.contrast for label in labels]
-    )
+    columns = dict(zip(table.columns, table.to_numpy().T, strict=True))
+    columns["variable"] = [label.variable for label in labels]
+    columns["contrast"] = [label.contrast for label in labels]
+    result = pd.DataFrame(columns, index)
+    result.columns.name = table.columns.name
+    return result
 
 
 def show(value: Any) -> str:

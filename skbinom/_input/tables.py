@@ -24,6 +24,8 @@ def take_rows(X: Any, rows: Array) -> Any:
     if X is None:
         return None
     X = as_table(X)
+    if isinstance(X, np.ndarray) and X.flags.c_contiguous:
+        return X.take(rows, axis=0)
     return X.iloc[rows] if isinstance(X, pd.DataFrame | pd.Series) else X[rows]
 
 

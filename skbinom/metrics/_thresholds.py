@@ -8,6 +8,8 @@ import pandas as pd
 from .._input.parameters import check_number
 from ._scored import Scored, read_scored, require_both_outcomes
 
+_COLUMNS = pd.Index(["threshold", "tpr", "fpr", "precision", "tp", "fp", "fn", "tn"])
+
 
 class Threshold(float):
     """A threshold: a float that also carries the ``tpr`` and ``fpr`` it gave."""
@@ -47,16 +49,16 @@ def threshold_table(
 def rates_at_cuts(scored: Scored) -> pd.DataFrame:
     require_both_outcomes(scored)
     successes, failures, p, _ = scored.pooled()
-    tp, fp = (np.r_[np.cumsum(count[::-1])[::-1], 0.0] for count in (successes, failures))
+    table = np.zeros((len(_COLUMNS), len(p) + 1))
+    threshold, tpr, fpr, precision, tp, fp, fn, tn = table
     # Between neighbouring floats, the middle is one of the two.
-    middles = np.maximum((p[:-1] + p[1:]) / 2, np.nextafter(p[:-1], 2))
-    table = {
-        "threshold": np.r_[0.0, middles, max(1.0, np.nextafter(p[-1], 2))],
-        "tpr": tp / tp[0],
-        "fpr": fp / fp[0],
-        "precision": np.r_[tp[:-1] / (tp + fp)[:-1], np.nan],
-    }
-    return pd.DataFrame(table | {"tp": tp, "fp": fp, "fn": tp[0] - tp, "tn": fp[0] - fp})
+    middles = (p[:-1] + p[1:]) / 2
+    threshold[1:-1] = np.where(middles > p[:-1], middles, p[1:])
+    threshold[-1] = max(1.0, np.nextafter(p[-1], 2))
+    tp[-2::-1], fp[-2::-1] = np.cumsum(successes[::-1]), np.cumsum(failures[::-1])
+    tpr[:], fpr[:], fn[:], tn[:] = tp / tp[0], fp / fp[0], tp[0] - tp, fp[0] - fp
+    precision[:-1], precision[-1] = tp[:-1] / (tp + fp)[:-1], np.nan
+    return pd.DataFrame(table.T, columns=_COLUMNS.copy(deep=True), copy=False)
 
 
 def choose_threshold(
