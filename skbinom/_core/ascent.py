@@ -1,5 +1,6 @@
 """Climbing the likelihood, whether or not it has a top."""
 
+import math
 from typing import NamedTuple
 
 from .._typing import Array
@@ -45,12 +46,12 @@ def ascend(problem: Problem, link: Link, start: Start, stopping: Stopping) -> As
             stopping.after(n_iter),
             curvature=start.curvature,
             thrift=thrift,
-            usual=problem.usual_need,
+            light=likelihood.light,
             last=Need.INFORMATION,
         )
         point, n_iter = solution.point, n_iter + solution.n_iter
         exact = point.curvature is not None
-        if point.information is None:
+        if point.information is None or math.isnan(point.value):
             point = likelihood(solution.theta, Need.INFORMATION)
         information = Cholesky.of(point.information)
         if exact or not solution.converged or information is None:

@@ -141,14 +141,14 @@ def _start(problem: Problem, link: Link, separated: bool) -> Array:
     """
     if separated or not (problem.pilot or _is_ample(problem)):
         return level_start(problem.design, link).theta
-    start = good_start(problem, link)
+    start, likelihood = good_start(problem, link), Likelihood(problem.design, link)
     solution = maximize(
-        Likelihood(problem.design, link),
+        likelihood,
         start.theta,
         problem.reach,
         Stopping(0.3 if problem.is_tiny else 2e-2, 6),
         curvature=start.curvature,
         thrift=problem.thrift and np.inf,
-        usual=problem.usual_need,
+        light=likelihood.light,
     )
     return solution.theta if solution.converged else start.theta

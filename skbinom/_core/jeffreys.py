@@ -69,6 +69,8 @@ class Jeffreys:
         if information is None:
             return plain._replace(value=-np.inf)
         root = information.inverse_root()
+        # A single block's tails are still at hand, and those of other blocks need no logs.
+        likelihood = likelihood if self.design.is_small else likelihood.light or likelihood
 
         def terms(block: Block) -> tuple[Array, Array | None, Array | None]:
             eta, tails = likelihood.rows(block, theta)

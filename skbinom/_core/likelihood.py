@@ -10,6 +10,8 @@ from ..links import Link, Tails
 from .design import Block, Design
 from .objective import Need, Point
 
+_NO_LOGS = np.array(np.nan), np.array(np.nan)
+
 
 def loglik(block: Block, tails: Tails) -> Any:
     """The sum over the rows."""
@@ -40,14 +42,24 @@ class Likelihood:
 
     design: Design
     link: Link
+    valued: bool = True
+    """Whether to take the logs that the value needs, or to leave it as NaN."""
     _last: list[Any] = field(default_factory=list, repr=False)
+
+    @property
+    def light(self) -> "Likelihood | None":
+        """The same without its value, where the logs are much of the cost of a pass."""
+        if not (self.link.canonical and self.design.in_memory):
+            return None
+        return Likelihood(self.design, self.link, False)
 
     def rows(self, block: Block, theta: Array) -> tuple[Array, Tails]:
         """A block's ``eta`` and tails. A one-block design keeps the latest, for a second pass."""
         if self._last and self._last[0] is theta:
             return self._last[1]
         eta = block.eta(theta)
-        found = eta, self.link.tails(eta)
+        tails = self.link.tails(eta) if self.valued else Tails(*_NO_LOGS, *self.link.slopes(eta))
+        found = eta, tails
         if self.design.is_small:
             self._last[:] = theta, found
         return found
@@ -55,16 +67,9 @@ class Likelihood:
     def __call__(self, theta: Array, need: Need) -> Point:
         link = self.link
 
-        def slope(block: Block) -> Array:
-            rise, fall = link.slopes(block.eta(theta))
-            return block.z.project(block.successes * rise - block.failures * fall)
-
-        if need is Need.SLOPE:
-            return Point(theta, np.nan, self.design.sum(slope))
-
         def terms(block: Block) -> tuple[float, Array, Array | None]:
             eta, tails = self.rows(block, theta)
-            value = loglik(block, tails)
+            value = loglik(block, tails) if self.valued else np.nan
             gradient = block.z.project(score(block, tails))
             if need is Need.GRADIENT:
                 return value, gradient, None
@@ -79,4 +84,4 @@ class Likelihood:
 
     def weights(self, theta: Array, block: Block) -> Array:
         """The expected information of a block's rows at ``theta``."""
-        return expected_weights(block, self.link.tails(block.eta(theta)))
+        return expected_weights(block, Tails(*_NO_LOGS, *self.link.slopes(block.eta(theta))))

@@ -71,7 +71,7 @@ def maximize(
     *,
     curvature: Any = None,
     thrift: float = 0.0,
-    usual: Need = Need.GRADIENT,
+    light: Objective | None = None,
     last: Need = Need.GRADIENT,
     forecast: bool = False,
     direction: Callable[[Point, Any, Array], Array] = newton_step,
@@ -87,9 +87,9 @@ def maximize(
     thrift
         The cost of the curvature, in gradients. It is computed only when that saves more, and
         updated by the BFGS formula otherwise. Zero computes it at every step.
-    usual
-        What to ask for after a short step that needs no new curvature. `Need.SLOPE` suits an
-        objective whose gradient is that of its value.
+    light
+        The objective without its value, if that is cheaper and the objective is concave. Steps
+        are then judged by their slopes where possible, and the last point may have no value.
     last
         What to ask for at the evaluation that is expected to be the final one.
     forecast
@@ -97,11 +97,9 @@ def maximize(
     direction
         The step, given the point, the curvature and the reach.
     """
-    need = usual if thrift and curvature is not None else Need.CURVATURE
-    point = objective(theta, need)
-    if not theta.size or not math.isfinite(
-        point.gradient[0] if need is Need.SLOPE else point.value
-    ):
+    need = Need.GRADIENT if thrift and curvature is not None else Need.CURVATURE
+    point = (light or objective)(theta, need)
+    if not theta.size or not math.isfinite(point.gradient[0] if light else point.value):
         return Solution(theta, point, 0, not theta.size)
     tol, previous, fresh_steps, n_iter = stopping.tol, math.inf, 0, 0
     for n_iter in range(1, stopping.max_iter + 1):
@@ -119,8 +117,11 @@ def maximize(
             last = Need.CURVATURE
         need = _next_need(size, previous, fresh_steps, tol, thrift, last)
         higher = None
-        if size < _SHORT_STEP and usual is Need.SLOPE:
-            higher = _short_step(objective, point, step, usual if need is Need.GRADIENT else need)
+        if light and (size < _SHORT_STEP or math.isnan(point.value)):
+            may_end = need is not Need.GRADIENT and size * size < 1e3 * tol
+            evaluate = objective if may_end or need is Need.INFORMATION else light
+            trial = evaluate(point.theta + step, need)
+            higher = trial if _rose(point, trial, step, size < _SHORT_STEP or n_iter == 1) else None
         higher = higher or _line_search(objective, point, step, size, reach, need)
         if higher is None and fresh_steps:
             break
@@ -149,10 +150,13 @@ def _next_need(
     return Need.CURVATURE if remaining > 2 * thrift + 4 else Need.GRADIENT
 
 
-def _short_step(objective: Objective, point: Point, step: Array, need: Need) -> Point | None:
-    """The end of a step so short that the slopes at its ends tell whether it went uphill."""
-    trial = objective(point.theta + step, need)
-    return trial if trial.gradient @ step >= -(point.gradient @ step) / 2 else None
+def _rose(point: Point, trial: Point, step: Array, lenient: bool) -> bool:
+    """Whether the slopes of a concave objective at the two ends show that a step went uphill.
+
+    It did if it stopped short of the top. A little past the top is good enough where the
+    objective is nearly quadratic, and for a first step, which cannot be part of a cycle.
+    """
+    return trial.gradient.dot(step) >= (-point.gradient.dot(step) / 2 if lenient else 0.0)
 
 
 def _line_search(

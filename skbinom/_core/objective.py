@@ -12,8 +12,6 @@ from .._typing import Array
 class Need(Enum):
     """What to compute beyond the value and the gradient."""
 
-    SLOPE = auto()
-    """Less than those: the value may be left as NaN."""
     GRADIENT = auto()
     CURVATURE = auto()
     INFORMATION = auto()

@@ -12,7 +12,6 @@ from .aliasing import Aliasing, aliasing_from_gram, aliasing_from_qr
 from .conditioning import centred, whitened
 from .design import Design
 from .newton import Stopping
-from .objective import Need
 from .pilot import pilot_sample
 
 # The information matrix of this many parameters takes 0.2 GB, and a fit holds several.
@@ -49,11 +48,6 @@ class Problem:
         if self.is_tiny or not design.in_memory:
             return 0.0
         return 8.0 if design.is_sparse else 1 + design.size / 12
-
-    @property
-    def usual_need(self) -> Need:
-        """Steps from a pilot's fit are short, and can be judged without the likelihood's value."""
-        return Need.SLOPE if self.pilot else Need.GRADIENT
 
     def strict(self, stopping: Stopping) -> Stopping:
         """A finer tolerance for a small problem, where one row can move a standard error."""
