@@ -1,8 +1,10 @@
+import runpy
 import subprocess
 import sys
 from pathlib import Path
 
 import pandas as pd
+import pytest
 
 from skbinom import datasets
 
@@ -27,3 +29,18 @@ def test_titanic_from_kaggles_files_to_a_submission(tmp_path):
     assert list(submission) == ["PassengerId", "Survived"]
     assert submission.PassengerId.tolist() == test.PassengerId.tolist()
     assert (submission.Survived == test.Survived.to_numpy()).mean() > 0.75
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        (",", ";", "Survived"),
+        (",female,", ",Female,", "Row 2 .* Sex 'Female'"),
+        (",22.0,", ",about 22,", "Row 1 .* Age 'about 22'"),
+    ],
+)
+def test_titanic_names_what_is_wrong_with_a_file(old, new, message, tmp_path):
+    text = datasets.load_titanic()[:5].to_csv(index=False)
+    (tmp_path / "train.csv").write_text(text.replace(old, new))
+    with pytest.raises(SystemExit, match=message):
+        runpy.run_path(str(TITANIC))["read"](tmp_path / "train.csv", "Survived")

@@ -5,7 +5,9 @@ also writes submission.csv.
 """
 
 import argparse
+import sys
 
+import numpy as np
 import pandas as pd
 from imblearn.over_sampling import SMOTE, RandomOverSampler
 from imblearn.pipeline import Pipeline, make_pipeline
@@ -26,6 +28,25 @@ SAMPLERS = {
     "down": RandomUnderSampler(random_state=0),
 }
 FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)
+NUMBERS = ["Age", "SibSp", "Parch", "Fare"]
+LEVELS = {"Sex": ["female", "male"], "Pclass": [1, 2, 3], "Survived": [0, 1]}
+
+
+def read(path, key):
+    """One of Kaggle's files, in which ``key`` is the column that only this one needs."""
+    try:
+        table = pd.read_csv(path, usecols=[key, "Sex", "Pclass", *NUMBERS])
+    except (OSError, ValueError) as error:
+        sys.exit(f"Cannot read {path}: {error}\nPass Kaggle's file as it was downloaded.")
+    if table.empty:
+        sys.exit(f"{path} has no passengers. Pass Kaggle's file as it was downloaded.")
+    for name, column in table.items():
+        values = column if name == "Sex" else pd.to_numeric(column, errors="coerce")
+        good = values.isin(LEVELS[name]) if name in LEVELS else np.isfinite(values) | column.isna()
+        if not good.all():
+            row, expected = good.argmin(), LEVELS.get(name, "a number")
+            sys.exit(f"Row {row + 1} of {path} has {name} '{column[row]}'. Expected {expected}.")
+    return table
 
 
 def make_search():
@@ -34,7 +55,7 @@ def make_search():
     columns = ColumnTransformer(
         [
             ("levels", OneHotEncoder(), ["Sex", "Pclass"]),
-            ("numbers", numbers, ["Age", "SibSp", "Parch", "Fare"]),
+            ("numbers", numbers, NUMBERS),
         ],
         verbose_feature_names_out=False,
     )
@@ -83,8 +104,8 @@ def main():
     parser.add_argument("train", nargs="?", help="Kaggle's train.csv")
     parser.add_argument("test", nargs="?", help="Kaggle's test.csv")
     arguments = parser.parse_args()
-    train = pd.read_csv(arguments.train) if arguments.train else datasets.load_titanic()
-    test = pd.read_csv(arguments.test) if arguments.test else None
+    train = read(arguments.train, "Survived") if arguments.train else datasets.load_titanic()
+    test = read(arguments.test, "PassengerId") if arguments.test else None
     X, y = train.drop(columns="Survived"), train.Survived
 
     search = make_search().fit(X, y)
