@@ -152,38 +152,44 @@ def bootstrap(
             raise ValueError(message)
         warnings.warn(f"{message} The results leave them out.", FitFailedWarning, stacklevel=2)
 
-    draws = pd.DataFrame(
-        [refit.coefficients for refit in refits.values()], list(refits), dtype=float
-    )
-    estimate = pd.Series(plan.original, dtype=float)
-    if any(hasattr(step, "get_support") for step in unwrap(original)[0]):
-        names = estimate.index.union(draws.columns, sort=False)
-        estimate = estimate.reindex(names, fill_value=0.0)
-        draws = pd.DataFrame(
-            [dict.fromkeys(names, 0.0) | r.coefficients for r in refits.values()], list(refits)
-        )
+    estimate, draws = _coefficient_tables(plan.original, refits, _selects(original))
     performance = None
     if not balanced:
-        optimism = pd.DataFrame([refit.optimism for refit in refits.values()], columns=_MEASURES)
-        performance = pd.DataFrame(
-            {"apparent": _measure(response, event_proba(original, X))}, _MEASURES
-        )
-        performance["optimism"] = optimism.where(np.isfinite(optimism)).mean()
-        performance["corrected"] = performance.apparent - performance.optimism
+        performance = _performance(_measure(response, event_proba(original, X)), refits)
     n_separated = sum(refit.separated for refit in refits.values())
-    return BootstrapResult(
-        estimate.fillna(0.0),
-        draws.reindex(columns=estimate.index),
-        performance,
-        failures,
-        n_separated,
-    )
+    return BootstrapResult(estimate, draws, performance, failures, n_separated)
 
 
 class _Refit(NamedTuple):
     coefficients: dict[str, float]
     optimism: Array | None
     separated: bool
+
+
+def _coefficient_tables(
+    original: dict[str, float], refits: dict[int, _Refit], selects: bool
+) -> tuple[pd.Series, pd.DataFrame]:
+    """The estimate and the draws. A column that a selector dropped has a coefficient of 0."""
+    estimate = pd.Series(original, dtype=float)
+    rows = [refit.coefficients for refit in refits.values()]
+    if selects:
+        names = estimate.index.union(pd.DataFrame(rows).columns, sort=False)
+        estimate = estimate.reindex(names, fill_value=0.0)
+        rows = [dict.fromkeys(names, 0.0) | row for row in rows]
+    draws = pd.DataFrame(rows, list(refits), dtype=float)
+    return estimate.fillna(0.0), draws.reindex(columns=estimate.index)
+
+
+def _performance(apparent: Array, refits: dict[int, _Refit]) -> pd.DataFrame:
+    optimism = pd.DataFrame([refit.optimism for refit in refits.values()], columns=_MEASURES)
+    table = pd.DataFrame({"apparent": apparent}, _MEASURES)
+    table["optimism"] = optimism.where(np.isfinite(optimism)).mean()
+    table["corrected"] = table.apparent - table.optimism
+    return table
+
+
+def _selects(model: Any) -> bool:
+    return any(hasattr(step, "get_support") for step in unwrap(model)[0])
 
 
 @dataclass(frozen=True)
@@ -216,10 +222,8 @@ class _Plan:
         coefficients = _coefficients(model)
         # If the level that stood as reference is missing, the others change their meaning.
         references = [name for name, value in self.original.items() if np.isnan(value)]
-        selects = any(hasattr(step, "get_support") for step in unwrap(model)[0])
-        if any(
-            not np.isnan(coefficients.get(name, np.nan if selects else 0)) for name in references
-        ):
+        absent = np.nan if _selects(model) else 0.0
+        if any(not np.isnan(coefficients.get(name, absent)) for name in references):
             coefficients = dict.fromkeys(coefficients, np.nan)
         return _Refit(coefficients, optimism, SeparationWarning in kinds)
 

@@ -1,8 +1,6 @@
 """The penalty chosen by cross-validation."""
 
 import warnings
-from dataclasses import dataclass
-from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
@@ -13,27 +11,21 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from .._core.aliasing import Aliasing
 from .._core.elastic_net import ElasticNet
-from .._core.matrix import Bordered, as_matrix
 from .._core.newton import Stopping
-from .._core.path import alpha_grid, fit_path
+from .._core.path import alpha_grid
 from .._core.threads import numerics, thread_map
-from .._grouping import outcome_rows
 from .._input.parameters import check_choice, check_count, check_flag, check_number
-from .._input.tables import take_rows
-from .._input.training import Training
 from .._input.vectors import read_vector
 from .._splitting import make_folds
 from .._typing import Array
 from ..links import Link
-from ..metrics._scored import Scored
-from ..metrics._scorers import SCORERS, Scorer
+from ..metrics._scorers import SCORERS
 from .frequentist import FrequentistClassifier, fitted_attributes, warn_unless_converged
-from .glm import BinomialGLMClassifier
-from .linear import linear_attributes
+from .paths import FoldScorer, Path, whole_path
 
-# The refit meets tol. Fits on the way apply their last step, so these multiples of tol leave the
-# path's coefficients and scores good to about six digits by default.
-_PATH_SLACK, _FOLD_SLACK = 1e3, 1e4
+# The refit meets tol. Fits on the way apply their last step, so these multiples of tol, for the
+# path and for the folds, leave coefficients and scores good to about six digits by default.
+_SLACKS = 1e3, 1e4
 
 
 class BinomialGLMClassifierCV(FrequentistClassifier):
@@ -119,66 +111,39 @@ class BinomialGLMClassifierCV(FrequentistClassifier):
         link, ratios, scorer = self._checked_link(), self._checked_ratios(), self._checked_scorer()
         check_choice("rule", self.rule, ("best", "1se"))
         check_flag("standardize", self.standardize)
+        rough, rougher = (Stopping(self.tol * slack, self.max_iter) for slack in _SLACKS)
         with numerics():
             training = self._read_training(X, y, sample_weight)
             folds = make_folds(self.cv, X, y, training.response, groups, self.random_state)
             net = ElasticNet.of(training.design, link, self.standardize)
-            rough = Stopping(self.tol * _PATH_SLACK, self.max_iter)
-            grids = [self._grid(net, ratio) for ratio in ratios]
-            paths = [
-                _whole_path(net, training, *grid, rough) for grid in zip(grids, ratios, strict=True)
-            ]
-            guides = [path for path, _ in paths]
-            job = _Folds(
-                training,
-                X,
-                link,
-                self.standardize,
-                grids,
-                ratios,
-                guides,
-                Stopping(self.tol * _FOLD_SLACK, self.max_iter),
-                scorer,
-                self.class_weight,
+            paths = [whole_path(net, training, r, self._grid(net, r), rough) for r in ratios]
+            score = FoldScorer(
+                training, X, link, self.standardize, self.class_weight, paths, rougher, scorer
             )
             if self.n_jobs is None:
-                results = list((thread_map if net.problem.thrift else map)(job.score, folds))
+                results = list((thread_map if net.problem.thrift else map)(score.on, folds))
             else:
-                results = Parallel(n_jobs=self.n_jobs)(delayed(job.score)(fold) for fold in folds)
+                results = Parallel(n_jobs=self.n_jobs)(delayed(score.on)(fold) for fold in folds)
             scores = np.stack([fold_scores for fold_scores, _ in results], axis=1)
             means, errors, (i, k) = _choose(scores, self.rule)
 
-            warm = guides[i][k][training.design.basis.positions[net.kept]]
-            fit = net.fit(
-                net.penalty(grids[i][k], ratios[i]), Stopping(self.tol, self.max_iter), warm
-            )
+            path = paths[i]
+            warm = path.betas[k][training.design.basis.positions[net.kept]]
+            penalty = net.penalty(path.alphas[k], path.l1_ratio)
+            fit = net.fit(penalty, Stopping(self.tol, self.max_iter), warm)
             aliasing = Aliasing(net.kept, np.empty(0))
             fitted = fitted_attributes(
                 training, link, fit, aliasing, method="penalized", shrunk=True
             )
         warn_unless_converged(fit, self.max_iter)
-        if not all(converged for _, converged in [*paths, *results]):
+        if not (all(path.converged for path in paths) and all(ok for _, ok in results)):
             message = "Some fits on the path did not converge. Raise max_iter, or the least alpha."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
-        guides[i][k] = np.r_[fitted["intercept_"], fitted["coef_"][0]]
-        self._replace_fit(
-            fitted
-            | {
-                "alpha_": float(grids[i][k]),
-                "l1_ratio_": ratios[i],
-                "alphas_": grids[i],
-                "scores_": scores[i],
-                "intercept_path_": guides[i][:, 0],
-                "coef_path_": guides[i][:, 1:],
-                "cv_results_": {
-                    "l1_ratio": np.repeat(ratios, len(grids[0])),
-                    "alpha": np.concatenate(grids),
-                    "mean_score": means.ravel(),
-                    "std_error": errors.ravel(),
-                    "n_nonzero": np.count_nonzero(np.concatenate(guides)[:, 1:], axis=1),
-                },
-            }
-        )
+        path.betas[k] = np.r_[fitted["intercept_"], fitted["coef_"][0]]
+        fitted |= {"alpha_": float(path.alphas[k]), "l1_ratio_": path.l1_ratio}
+        fitted |= {"alphas_": path.alphas, "scores_": scores[i]}
+        fitted |= {"intercept_path_": path.betas[:, 0], "coef_path_": path.betas[:, 1:]}
+        self._replace_fit(fitted | {"cv_results_": _results(paths, means, errors)})
         return self
 
     def _checked_ratios(self) -> list[float]:
@@ -207,78 +172,6 @@ class BinomialGLMClassifierCV(FrequentistClassifier):
         return alphas
 
 
-def _whole_path(
-    net: ElasticNet,
-    training: Training,
-    alphas: Array,
-    l1_ratio: float,
-    stopping: Stopping,
-    guide: Array | None = None,
-) -> tuple[Array, bool]:
-    """`fit_path` over the intercept and every column."""
-    positions = training.design.basis.positions[net.kept]
-    path = np.zeros((len(alphas), training.features.x.shape[1] + 1))
-    path[:, positions], converged = fit_path(
-        net, alphas, l1_ratio, stopping, None if guide is None else guide[:, positions]
-    )
-    if training.offset is not None:
-        path[:, training.offset + 1] = 1.0
-    return path, converged
-
-
-@dataclass(frozen=True)
-class _Folds:
-    """What each fold needs in order to fit and score its paths."""
-
-    training: Training
-    X: Any
-    link: Link
-    standardize: bool
-    grids: list[Array]
-    ratios: list[float]
-    guides: list[Array]
-    stopping: Stopping
-    scorer: Any
-    class_weight: Any
-
-    def score(self, fold: tuple[Array, Array]) -> tuple[Array, bool]:
-        """The test scores by ratio and penalty, and whether every fit converged."""
-        train, test = fold
-        with numerics():
-            part = self.training.take(train, self.class_weight)
-            net = ElasticNet.of(part.design, self.link, self.standardize)
-            paths = [
-                _whole_path(net, part, alphas, ratio, self.stopping, guide)
-                for alphas, ratio, guide in zip(self.grids, self.ratios, self.guides, strict=True)
-            ]
-            measure = self._measure if isinstance(self.scorer, Scorer) else self._call_scorer
-            return np.array([measure(path, test) for path, _ in paths]), all(ok for _, ok in paths)
-
-    def _measure(self, path: Array, test: Array) -> list[float]:
-        response = self.training.response
-        test = test[response.trials[test] > 0]
-        if not test.size:
-            return [np.nan] * len(path)
-        z = Bordered(as_matrix(self.training.features.x[test]), True, slice(None))
-        scored = partial(Scored, response.successes[test], response.failures[test])
-        groups = np.array_split(path, min(len(path), 1 + len(path) * len(test) // 2**16))
-        probabilities = (p for betas in groups for p in self.link.cdf(z.times(betas.T)).T.copy())
-        return [self.scorer.measure(scored(p)) for p in probabilities]
-
-    def _call_scorer(self, path: Array, test: Array) -> list[float]:
-        """Any other scorer sees an estimator, and labels with weights."""
-        response, model, scores = self.training.response, BinomialGLMClassifier(self.link), []
-        rows, is_event, weights = outcome_rows(response.failures[test], response.successes[test])
-        X, labels = take_rows(self.X, test[rows]), response.classes[is_event]
-        options = {} if (weights == 1).all() else {"sample_weight": weights}
-        for beta in path:
-            model._replace_fit(
-                linear_attributes(self.training, self.link, beta, beta, beta != beta)
-            )
-            scores.append(self.scorer(model, X, labels, **options))
-        return scores
-
-
 def _choose(scores: Array, rule: str) -> tuple[Array, Array, tuple[int, int]]:
     """Means and standard errors over the folds, and the chosen ratio and penalty."""
     usable = scores[:, np.isfinite(scores).all(axis=(0, 2))]
@@ -290,3 +183,13 @@ def _choose(scores: Array, rule: str) -> tuple[Array, Array, tuple[int, int]]:
     if rule == "1se":
         k = np.argmax(means[i] >= means[i, k] - errors[i, k])
     return means, errors, (int(i), int(k))
+
+
+def _results(paths: list[Path], means: Array, errors: Array) -> dict[str, Array]:
+    return {
+        "l1_ratio": np.repeat([path.l1_ratio for path in paths], means.shape[1]),
+        "alpha": np.concatenate([path.alphas for path in paths]),
+        "mean_score": means.ravel(),
+        "std_error": errors.ravel(),
+        "n_nonzero": np.concatenate([np.count_nonzero(p.betas[:, 1:], axis=1) for p in paths]),
+    }
