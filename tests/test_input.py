@@ -10,7 +10,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.preprocessing import scale
 
-from skbinom import BinomialGLMClassifier, FirthLogisticRegression, counts
+from skbinom import (
+    BinomialGLMClassifier,
+    FirthLogisticRegression,
+    ResampledClassifier,
+    aggregate,
+    counts,
+)
 
 from .cases import parameters
 
@@ -94,6 +100,13 @@ def test_a_row_without_trials_may_have_no_proportion():
     assert_allclose(model.predict_proba([[0], [2]])[:, 1], [0.25, 0.5])
 
 
+def test_masked_values_stay_missing_in_tools_that_take_any_table():
+    masked = np.ma.masked_equal(changed(X, -999), -999)
+    assert np.isnan(aggregate(masked, y)[0]).sum() == 1
+    with pytest.raises(ValueError, match="NaN"):
+        ResampledClassifier().fit(masked, y)
+
+
 BAD_DATA = {
     "NaN in column 'x1', at row position 3.*Imputer": (changed(X, np.nan), y, None),
     "NaN in column 'x1'": (sparse.csr_array(changed(X, np.nan)), y, None),
@@ -114,6 +127,8 @@ BAD_DATA = {
     "only one class, 0": (X, y, 1 - y),
     "3 labels.*counts": (X, changed(y, 2), None),
     "y contains NaN.*position 3": (X, changed(y, np.nan), None),
+    "missing value in 1 row.*position 5": (X, np.ma.array(y, mask=np.arange(60) == 5), None),
+    "sample_weight contains NaN.*position 0": (X, y, np.ma.masked_equal(np.arange(60), 0)),
     "missing value in 1 row": (X, changed(LABELS["strings"], None), None),
     "missing value in 1 row.*position 0": (X, [np.nan, *LABELS["list of strings"][1:]], None),
     "Make the labels all strings": (X, changed(y, "1"), None),

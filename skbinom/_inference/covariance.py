@@ -8,6 +8,7 @@ import pandas as pd
 from .._core.design import Block
 from .._core.likelihood import expected_weights, score
 from .._input.parameters import check_choice
+from .._input.vectors import as_array
 from .._typing import Array
 from .bound import Bound
 
@@ -90,7 +91,7 @@ def read_clusters(cluster: Any, X: Any, length: int) -> Array:
                 f"cluster={cluster!r} is not a column of X. Pass the labels themselves."
             )
         cluster = X[cluster]
-    labels = np.asarray(cluster)
+    labels = as_array(cluster)
     if labels.shape != (length,):
         raise ValueError(
             f"cluster has shape {labels.shape}. Pass a label for each of {length} rows."

@@ -12,7 +12,7 @@ from .._core.design import row_blocks
 from .._core.matrix import Columns, as_matrix
 from .._typing import Array
 from .partitions import refuse_dask
-from .vectors import as_floats
+from .vectors import as_array, as_floats
 
 _ENCODE = "Encode it first, for example with scikit-learn's OneHotEncoder or skbinom.Formula."
 # A frame with fewer cells is copied whole, which is quicker than visiting its columns.
@@ -43,7 +43,7 @@ def read_features(X: Any) -> Features:
     elif sparse.issparse(X):
         x = _from_sparse(X)
     else:
-        x = np.ma.filled(X.astype(float), np.nan) if np.ma.isMaskedArray(X) else np.asarray(X)
+        x = as_array(X)
         if x.dtype.kind not in "biuf":
             x = _from_objects(x)
     if len(x.shape) != 2:

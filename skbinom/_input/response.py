@@ -11,7 +11,7 @@ from sklearn.exceptions import DataConversionWarning
 from .._core.response import Response
 from .._typing import Array
 from .partitions import is_dask, lazy_table, refuse_dask
-from .vectors import as_floats, read_amounts, where
+from .vectors import as_array, as_floats, read_amounts, where
 
 _COUNT_NAMES = ["successes", "failures"]
 
@@ -147,7 +147,7 @@ def check_length(response: Response, n_rows: int, other: str) -> None:
 def _one_column(y: Any) -> Array:
     if sparse.issparse(y):
         raise TypeError("y is sparse. Pass y.toarray().ravel().")
-    values = np.asarray(y)
+    values = as_array(y)
     if values.dtype.kind == "U" and isinstance(y, list | tuple):
         # NumPy would turn a NaN among strings into the label "nan".
         values = values if all(isinstance(v, str) for v in y) else np.asarray(y, dtype=object)

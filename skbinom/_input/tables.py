@@ -9,6 +9,7 @@ from scipy import sparse
 from .._typing import Array
 from .features import is_polars
 from .partitions import refuse_dask
+from .vectors import as_array
 
 
 def as_table(X: Any) -> Any:
@@ -16,7 +17,7 @@ def as_table(X: Any) -> Any:
     refuse_dask(X, "X")
     if sparse.issparse(X):
         return X.tocsr()
-    return X if isinstance(X, pd.DataFrame | pd.Series) or is_polars(X) else np.asarray(X)
+    return X if isinstance(X, pd.DataFrame | pd.Series) or is_polars(X) else as_array(X)
 
 
 def take_rows(X: Any, rows: Array) -> Any:
@@ -38,7 +39,7 @@ def to_pandas(X: Any) -> pd.DataFrame:
         return pd.DataFrame({column.name: _from_polars(column) for column in X.get_columns()})
     if sparse.issparse(X):
         raise TypeError("X is sparse, and this needs its columns. Pass X.toarray().")
-    values = np.asarray(X)
+    values = as_array(X)
     if values.ndim != 2:
         raise ValueError(
             f"Expected 2D array, got {values.ndim}D array instead. Reshape your data to a row "

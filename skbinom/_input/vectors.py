@@ -14,9 +14,16 @@ def where(mask: Array) -> str:
     return f"in {rows.size} row(s), first at position {rows[0]}"
 
 
+def as_array(values: Any) -> Array:
+    """A plain array. Masked entries become NaN, where NumPy would use the values under them."""
+    if not (isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values)):
+        return np.asarray(values)
+    return np.ma.filled(values.astype(float if values.dtype.kind in "biuf" else object), np.nan)
+
+
 def as_floats(values: Any, name: str) -> Array:
     """Numbers in double precision, with NaN for any kind of missing value."""
-    array = np.asarray(values)
+    array = as_array(values)
     if array.dtype.kind == "O" and not any(isinstance(v, str | bytes) for v in array.flat):
         try:
             return np.where(pd.isna(array), np.nan, array).astype(float)
