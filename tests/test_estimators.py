@@ -19,6 +19,7 @@ from skbinom import (
 )
 
 from .cases import LINKS, UNBOUNDED, parameters
+from .stress import random_problem
 
 MODELS = [
     *(BinomialGLMClassifier(link) for link in LINKS),
@@ -181,6 +182,12 @@ def test_too_few_steps_is_a_warning(model, forms):
         model.fit(*forms["rows"])
     assert not model.converged_
     assert "did not converge" in str(model.summary())
+
+
+def test_equations_without_a_root_point_to_jeffreys():
+    problem = random_problem(8859, max_columns=3)
+    with pytest.warns(ConvergenceWarning, match="adjustment='jeffreys'"):
+        FirthLogisticRegression(adjustment="median").fit(problem.X, problem.y)
 
 
 def test_the_fallback_keeps_a_rare_level_near_the_base_rate():

@@ -15,6 +15,11 @@ from .._typing import Array
 from ..links import Link
 from .frequentist import FrequentistClassifier, fitted_attributes, warn_unless_converged
 
+_NO_ROOT = (
+    " With almost no events, this adjustment's equations can have no root; "
+    "adjustment='jeffreys' always has a finite estimate."
+)
+
 
 class FirthLogisticRegression(FrequentistClassifier):
     """Bias-reduced binomial regression, whose estimates are finite even under separation.
@@ -108,7 +113,8 @@ class FirthLogisticRegression(FrequentistClassifier):
                 correction=self.correction,
                 shrunk=self.alpha > 0,
             )
-        warn_unless_converged(fit, self.max_iter)
+        advice = "" if method.is_penalized_likelihood(link) else _NO_ROOT
+        warn_unless_converged(fit, self.max_iter, advice)
         self._replace_fit(fitted | {"penalized_loglik_": float(fit.penalized_loglik)})
         return self
 

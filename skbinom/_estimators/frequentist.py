@@ -113,7 +113,7 @@ def _covariance(training: Training, link: Link, fit: Fit, lost: Array) -> Array:
     return whole
 
 
-def warn_unless_converged(fit: Fit, max_iter: int) -> None:
+def warn_unless_converged(fit: Fit, max_iter: int, advice: str = "") -> None:
     if fit.converged:
         return
     remedy = (
@@ -123,7 +123,7 @@ def warn_unless_converged(fit: Fit, max_iter: int) -> None:
     )
     warnings.warn(
         f"The fit did not converge in {fit.n_iter} step(s), so its coefficients and standard "
-        f"errors are unreliable. {remedy}",
+        f"errors are unreliable. {remedy}{advice}",
         ConvergenceWarning,
         stacklevel=3,
     )
