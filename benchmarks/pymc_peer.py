@@ -21,6 +21,8 @@ if __name__ == "__main__":
             2000,
             chains=2,
             cores=2,
+            # The default jitter of the start can strand a chain if a column's values are large.
+            init="adapt_diag",
             random_seed=0,
             progressbar=False,
             compute_convergence_checks=False,
