@@ -123,6 +123,12 @@ def test_a_fit_allocates_under_a_quarter_of_the_data(estimator, store):
     assert peak(lambda: estimator().fit(stored, y)) < X.nbytes / 4
 
 
+def test_so_does_a_fit_to_a_narrow_table_in_single_precision():
+    X, y = datasets.make_binomial(1_000_000, 20, random_state=0)
+    X = X.astype(np.float32)
+    assert peak(lambda: BinomialGLMClassifier().fit(X, y)) < X.nbytes / 4
+
+
 @pytest.mark.parametrize("model", [BinomialGLMClassifier(), FirthLogisticRegression()], ids=repr)
 def test_sparse_input_is_not_densified(model):
     rng = np.random.default_rng(0)

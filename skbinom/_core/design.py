@@ -89,7 +89,9 @@ def row_blocks(x: Any) -> list[slice]:
         # Each block returns a result as wide as the table, which must not dominate its work.
         return chunks(n_rows, x.nnz // n_rows + _ROW_OVERHEAD, max(2 * _BLOCK_SIZE, 200 * width))
     cost = width + _ROW_OVERHEAD
-    size = min(max(n_rows * cost // 24, _BLOCK_SIZE), 2 * _BLOCK_SIZE)
+    # Each thread holds a copy of its block, unless the table is an array of doubles already.
+    is_copied = not (isinstance(x, np.ndarray) and x.dtype == float)
+    size = min(max(n_rows * cost // (96 if is_copied else 24), _BLOCK_SIZE), 2 * _BLOCK_SIZE)
     return chunks(n_rows, cost, max(size, 6 * width**2))
 
 
