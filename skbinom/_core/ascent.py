@@ -35,9 +35,8 @@ def ascend(problem: Problem, link: Link, start: Start, stopping: Stopping) -> As
     likelihood, reach = Likelihood(problem.design, link), problem.reach
     thrift, n_iter = problem.thrift, 0
     if not problem.is_tiny:
-        # The last step is exact, so what its length limits is the error of the information before
-        # it. The length is the worst of all coordinates, and overstates that more if they are many.
-        stopping = stopping._replace(tol=stopping.tol * min(max(len(reach) / 12, 0.4), 4))
+        # The last step is exact, so what its length limits is the error of the information.
+        stopping = stopping._replace(tol=stopping.tol * problem.last_step_share)
     while True:
         solution = maximize(
             likelihood,

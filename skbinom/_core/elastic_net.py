@@ -133,6 +133,8 @@ def _active_set_step(
 
         room_left = np.where((lasso > 0) & (move * signs < 0), -x / move, np.inf)
         first = min(room_left.min(), 1.0)
+        if first == 1.0 and free.all():
+            return x + move - theta
         for share in (1.0, 0.5, 0.25, 0.1, 0.03, 0.0):
             share = max(share, first)
             change = np.where(room_left <= share, -x, share * move)

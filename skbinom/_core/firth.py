@@ -98,7 +98,8 @@ def firth(
 
     likelihood = Likelihood(design, link)
     # The last evaluation's information still holds if the step after it was slight.
-    slight = step_size(theta - solution.point.theta, theta, problem.reach) < stopping.tol / 5
+    allowed = stopping.tol * (0.2 if problem.is_tiny else problem.last_step_share)
+    slight = step_size(theta - solution.point.theta, theta, problem.reach) < allowed
     point = likelihood(theta, Need.GRADIENT if slight else Need.INFORMATION)
     information = information if slight else Cholesky.of(point.information)
     if separation is None and not proves_existence(likelihood, point, information):

@@ -93,7 +93,8 @@ def maximize(
     last
         What to ask for at the evaluation that is expected to be the final one.
     forecast
-        Stop once the rate at which steps shrink says that the next would meet the tolerance.
+        Stop once the rate at which steps shrink says that the next would meet the tolerance,
+        and give up if they shrink slowly.
     direction
         The step, given the point, the curvature and the reach.
     """
@@ -111,6 +112,8 @@ def maximize(
         # Exact steps that no longer shrink are rounding error.
         if size * min(ahead, 1.0) <= tol or (fresh_steps > 1 and previous <= size < _TINY_STEP):
             return Solution(point.theta + step, point, n_iter, True, curvature)
+        if forecast and size < previous < _SHORT_STEP and ahead > 0.05:
+            return Solution(point.theta + step, point, n_iter, False)
 
         if need is last and not thrift:
             # That was not the end after all, and only exact steps in a row can show rounding error.

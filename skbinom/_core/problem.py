@@ -53,6 +53,14 @@ class Problem:
         """A finer tolerance for a small problem, where one row can move a standard error."""
         return stopping._replace(tol=stopping.tol / 30) if self.is_tiny else stopping
 
+    @property
+    def last_step_share(self) -> float:
+        """The multiple of the tolerance after which a step leaves the information out of date.
+
+        A step's length is the worst of all coordinates, and overstates more if they are many.
+        """
+        return min(max(self.design.size / 12, 0.4), 4)
+
     def rebased(self, design: Design) -> Problem:
         """The problem of the same rows in the basis of another design."""
         return Problem(design, self.pilot and self.pilot.rebased(design.basis))
