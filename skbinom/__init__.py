@@ -3,21 +3,21 @@
 from importlib.metadata import version
 
 from . import datasets, links, metrics, model_selection, priors
-from ._bootstrap import BootstrapResult, bootstrap
 from ._estimators.bayesian import BayesianBinomialClassifier
 from ._estimators.cv import BinomialGLMClassifierCV
 from ._estimators.firth import FirthLogisticRegression
 from ._estimators.glm import BinomialGLMClassifier
 from ._estimators.resampled import ResampledClassifier
-from ._grouping import aggregate, expand
+from ._estimators.separation import SeparationResult, detect_separation
 from ._inference.analysis import Analysis
 from ._inference.bayesian import BayesianAnalysis
 from ._inference.entry import analyze, compare
+from ._input.grouping import aggregate, expand
 from ._input.response import counts
-from ._separation import SeparationResult, detect_separation
-from ._summary import Summary
+from ._report.summary import Summary
 from .exceptions import SeparationError, SeparationWarning
 from .formula import Formula
+from .model_selection._bootstrap import BootstrapResult, bootstrap
 
 __version__ = version("skbinom")
 

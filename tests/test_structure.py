@@ -14,11 +14,11 @@ LAYERS = [
     {"links", "priors"},
     {"_core"},
     {"_input"},
-    {"_grouping", "_resampling", "_summary", "_terms", "_separation", "formula", "datasets"},
-    {"_splitting", "metrics"},
+    {"_resampling", "_report", "formula", "datasets"},
+    {"metrics"},
     {"_estimators"},
     {"_inference"},
-    {"_bootstrap", "model_selection", "plots"},
+    {"model_selection", "plots"},
     {"__init__"},
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names}

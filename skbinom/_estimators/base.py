@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 
-from .._input.partitions import lazy_on_dask
+from .._input.dask.partitions import lazy_on_dask
 from .._typing import Array
 from ..metrics._scored import Scored
 from ..metrics._totals import total

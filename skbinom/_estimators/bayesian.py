@@ -10,27 +10,27 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
-from .._core import goodness
-from .._core.design import Design
-from .._core.fit import Fit
-from .._core.hamiltonian import N_CHAINS, hamiltonian
-from .._core.importance import WIDTH, importance_resample
-from .._core.likelihood import Likelihood
-from .._core.matrix import Matrix, as_matrix
-from .._core.newton import Stopping
-from .._core.objective import Need
-from .._core.posterior import Laplace, Posterior, Whitened
-from .._core.problem import prepare
-from .._core.response import Response
-from .._core.separation import find_separation
+from .._core.bayes.hamiltonian import N_CHAINS, hamiltonian
+from .._core.bayes.importance import WIDTH, importance_resample
+from .._core.bayes.posterior import Laplace, Posterior, Whitened
+from .._core.data.design import Design
+from .._core.data.response import Response
+from .._core.fitting import goodness
+from .._core.fitting.fit import Fit
+from .._core.fitting.problem import prepare
+from .._core.linalg.matrix import Matrix, as_matrix
+from .._core.model.likelihood import Likelihood
+from .._core.optimize.newton import Stopping
+from .._core.optimize.objective import Need
+from .._core.separation.verdict import find_separation
 from .._core.threads import numerics
-from .._grouping import row_patterns
+from .._input.dask.partitions import lazy_on_dask
+from .._input.grouping import row_patterns
 from .._input.parameters import check_choice, check_count, check_flag, check_number
-from .._input.partitions import lazy_on_dask
 from .._input.tables import row_index
 from .._input.training import Training
-from .._resampling import generator
-from .._summary import Summary
+from .._report.summary import Summary
+from .._resampling.draws import generator
 from .._typing import Array
 from ..links import Link
 from ..priors import _as_prior

@@ -9,14 +9,14 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import check_scoring
 from sklearn.utils.parallel import Parallel, delayed
 
-from .._core.aliasing import Aliasing
-from .._core.elastic_net import ElasticNet
-from .._core.newton import Stopping
-from .._core.path import alpha_grid
+from .._core.data.aliasing import Aliasing
+from .._core.optimize.newton import Stopping
+from .._core.penalized.elastic_net import ElasticNet
+from .._core.penalized.path import alpha_grid
 from .._core.threads import numerics, thread_map
 from .._input.parameters import check_choice, check_count, check_flag, check_number
 from .._input.vectors import read_vector
-from .._splitting import make_folds
+from .._resampling.splitting import make_folds
 from .._typing import Array
 from ..links import Link
 from ..metrics._scorers import SCORERS

@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from .._core.response import Response
-from .._grouping import outcome_rows, trial_rows
+from .._core.data.response import Response
+from .._input.grouping import outcome_rows, trial_rows
 from .._input.response import counts
 from .._input.tables import take_rows
 from .._typing import Array

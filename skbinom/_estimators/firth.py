@@ -4,11 +4,11 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from .._core.aliasing import Aliasing, least_norm
-from .._core.design import Design
-from .._core.firth import Method, firth
-from .._core.moments import moments
-from .._core.problem import prepare
+from .._core.data.aliasing import Aliasing, least_norm
+from .._core.data.design import Design
+from .._core.data.moments import moments
+from .._core.fitting.firth import Method, firth
+from .._core.fitting.problem import prepare
 from .._core.threads import numerics
 from .._input.parameters import check_choice, check_flag, check_number
 from .._typing import Array

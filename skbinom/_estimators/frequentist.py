@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from .._core import goodness
-from .._core.aliasing import Aliasing, least_norm
-from .._core.fit import Fit
-from .._core.moments import mean_squares
-from .._core.newton import Stopping
-from .._core.sandwich import class_weighted_covariance
+from .._core.data.aliasing import Aliasing, least_norm
+from .._core.data.moments import mean_squares
+from .._core.fitting import goodness
+from .._core.fitting.fit import Fit
+from .._core.fitting.sandwich import class_weighted_covariance
+from .._core.optimize.newton import Stopping
 from .._input.training import Training
-from .._summary import Summary, wald_table
+from .._report.summary import Summary, wald_table
 from .._typing import Array
 from ..links import Link
 from .linear import LinearClassifier, linear_attributes

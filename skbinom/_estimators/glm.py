@@ -5,21 +5,21 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._core.aliasing import Aliasing
-from .._core.elastic_net import ElasticNet
-from .._core.firth import Method, firth
-from .._core.fit import Fit
-from .._core.maximum_likelihood import limit, maximum_likelihood
-from .._core.newton import Stopping
-from .._core.problem import prepare
+from .._core.data.aliasing import Aliasing
+from .._core.fitting.firth import Method, firth
+from .._core.fitting.fit import Fit
+from .._core.fitting.maximum_likelihood import limit, maximum_likelihood
+from .._core.fitting.problem import prepare
+from .._core.optimize.newton import Stopping
+from .._core.penalized.elastic_net import ElasticNet
 from .._core.threads import numerics
 from .._input.parameters import check_choice, check_flag, check_number
 from .._input.training import Training
-from .._separation import describe_separation
 from .._typing import Array
 from ..exceptions import SeparationError, SeparationWarning
 from ..links import Link
 from .frequentist import FrequentistClassifier, fitted_attributes, warn_unless_converged
+from .separation import describe_separation
 
 
 class BinomialGLMClassifier(FrequentistClassifier):

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._core.design import row_blocks
-from .._core.matrix import Matrix, as_matrix, chunks
+from .._core.data.design import row_blocks
+from .._core.linalg.matrix import Matrix, as_matrix, chunks
 from .._core.threads import numerics, thread_map
+from .._input.dask.partitions import is_dask, lazy_on_dask
 from .._input.features import Features, check_finite, read_features
 from .._input.parameters import check_count, check_flag, check_number
-from .._input.partitions import is_dask, lazy_on_dask
 from .._input.training import INTERCEPT, Training, read_training
 from .._typing import Array
 from ..links import Link, get_link
@@ -65,7 +65,7 @@ class LinearClassifier(BinomialClassifier):
             "class_weight": getattr(self, "class_weight", None),
         }
         if is_dask(X) and self._fits_on_dask:
-            from .._input.dask_training import read_dask_training
+            from .._input.dask.training import read_dask_training
 
             return read_dask_training(X, y, sample_weight, link=link, **options)
         return read_training(X, y, sample_weight, **options)

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.elastic_net import ElasticNet
-from .._core.matrix import Bordered, as_matrix
-from .._core.newton import Stopping
-from .._core.path import fit_path
+from .._core.linalg.matrix import Bordered, as_matrix
+from .._core.optimize.newton import Stopping
+from .._core.penalized.elastic_net import ElasticNet
+from .._core.penalized.path import fit_path
 from .._core.threads import numerics
-from .._grouping import outcome_rows
+from .._input.grouping import outcome_rows
 from .._input.tables import take_rows
 from .._input.training import Training
 from .._typing import Array

@@ -10,14 +10,14 @@ from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._core.response import Response
-from .._grouping import first_rows, outcome_rows, row_patterns, trial_rows, whole_counts
+from .._core.data.response import Response
+from .._input.dask.partitions import lazy_on_dask
 from .._input.features import is_polars, read_features
+from .._input.grouping import first_rows, outcome_rows, row_patterns, trial_rows, whole_counts
 from .._input.parameters import check_flag, check_number
-from .._input.partitions import lazy_on_dask
 from .._input.response import counts, read_response, read_training_response
 from .._input.tables import as_table, take_rows, to_pandas
-from .._resampling import generator, resample_counts, without_replacement, works_on_counts
+from .._resampling.draws import generator, resample_counts, without_replacement, works_on_counts
 from .._typing import Array
 from ..metrics._calibration import recalibration
 from .base import BinomialClassifier

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._core.matrix import Dense
+from .._core.linalg.matrix import Dense
 from .._core.threads import numerics
 from .._input.parameters import check_choice, check_count, check_flag
-from .._summary import Summary, wald_table
+from .._report.summary import Summary, wald_table
 from .._typing import Array
 from ..links import Link
 from . import diagnostics, effects, fit_statistics, hypotheses, prediction

@@ -8,15 +8,15 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from .._core.likelihood import Likelihood
-from .._core.objective import Need
+from .._core.model.likelihood import Likelihood
+from .._core.optimize.objective import Need
 from .._core.threads import numerics
 from .._estimators.bayesian import BayesianBinomialClassifier, credible_table
 from .._input.parameters import check_choice, check_count, check_flag
 from .._input.tables import row_index
 from .._input.training import Training
-from .._resampling import generator
-from .._summary import Summary
+from .._report.summary import Summary
+from .._resampling.draws import generator
 from .._typing import Array
 from . import effects
 from .analysis import require_odds

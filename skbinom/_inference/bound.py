@@ -8,21 +8,21 @@ from typing import Any, cast
 
 import numpy as np
 
-from .._core.aliasing import least_norm
-from .._core.batch import local_design
-from .._core.cholesky import Cholesky
-from .._core.conditioning import is_well_conditioned, whitened
-from .._core.corrections import augmented_data, joint_likelihood
-from .._core.design import Design
-from .._core.firth import Method, firth
-from .._core.likelihood import Likelihood
-from .._core.moments import mean_squares
-from .._core.multistart import is_rugged
-from .._core.newton import Stopping, maximize
-from .._core.objective import Need, along
-from .._core.peak import Peak
-from .._core.problem import prepare
-from .._core.start import level_start
+from .._core.data.aliasing import least_norm
+from .._core.data.conditioning import is_well_conditioned, whitened
+from .._core.data.design import Design
+from .._core.data.moments import mean_squares
+from .._core.fitting.corrections import augmented_data, joint_likelihood
+from .._core.fitting.firth import Method, firth
+from .._core.fitting.problem import prepare
+from .._core.fitting.start import level_start
+from .._core.linalg.cholesky import Cholesky
+from .._core.model.likelihood import Likelihood
+from .._core.optimize.newton import Stopping, maximize
+from .._core.optimize.objective import Need, along
+from .._core.profile.batch import local_design
+from .._core.profile.multistart import is_rugged
+from .._core.profile.peak import Peak
 from .._estimators.frequentist import FrequentistClassifier
 from .._estimators.linear import LinearClassifier
 from .._input.training import INTERCEPT, Training, read_training

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import linalg
 
-from .._core.design import Design
+from .._core.data.design import Design
 from .._input.training import Training
 from .._typing import Array
 from .bound import Bound

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from .._core.profile import Trace, profile
+from .._core.profile.bounds import Trace, profile
 from .._input.parameters import check_choice
-from .._summary import WALD_COLUMNS, critical_value, wald_values
+from .._report.summary import WALD_COLUMNS, critical_value, wald_values
 from .._typing import Array
 from .bound import Bound
 from .covariance import covariance

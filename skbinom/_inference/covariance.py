@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._core.design import Block
-from .._core.likelihood import expected_weights, score
+from .._core.data.design import Block
+from .._core.model.likelihood import expected_weights, score
 from .._input.parameters import check_choice
 from .._input.vectors import as_array
 from .._typing import Array

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from .._core.importance import pareto_smooth
-from .._core.matrix import Bordered, as_matrix
-from .._core.response import log_binomial
-from .._grouping import row_patterns
+from .._core.bayes.importance import pareto_smooth
+from .._core.data.response import log_binomial
+from .._core.linalg.matrix import Bordered, as_matrix
+from .._input.grouping import row_patterns
 from .._input.training import Training
 from .._typing import Array
 from ..links import Link

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from .._core.design import Block
-from .._core.goodness import pearson_residuals, row_deviances
-from .._core.likelihood import expected_weights
+from .._core.data.design import Block
+from .._core.fitting.goodness import pearson_residuals, row_deviances
+from .._core.model.likelihood import expected_weights
 from .._input.tables import row_index
-from .._terms import Terms
 from .._typing import Array
+from ..formula._recognition import Terms
 from .bound import Bound
 
 _COLUMNS = [

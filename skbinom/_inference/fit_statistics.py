@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from .._core.design import Block
-from .._core.goodness import pearson_residuals, row_deviances
+from .._core.data.design import Block
+from .._core.fitting.goodness import pearson_residuals, row_deviances
 from .._typing import Array
 from ..metrics._hosmer_lemeshow import risk_groups
 from ..metrics._scored import Scored

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy import linalg
 
-from .._core.objective import Point
-from .._core.profile import profile
-from .._terms import Terms, droppable
+from .._core.optimize.objective import Point
+from .._core.profile.bounds import profile
 from .._typing import Array
+from ..formula._recognition import Terms, droppable
 from .bound import Bound
 from .contrasts import upper_tail
 from .covariance import covariance

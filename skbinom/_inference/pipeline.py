@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._core.matrix import Bordered, as_matrix
+from .._core.linalg.matrix import Bordered, as_matrix
 from .._estimators.linear import LinearClassifier
 from .._input.features import is_polars, read_features
 from .._input.tables import as_table, take_rows, to_pandas

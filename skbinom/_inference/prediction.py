@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy import optimize
 
-from .._core.matrix import Bordered, Matrix, as_matrix
+from .._core.linalg.matrix import Bordered, Matrix, as_matrix
 from .._input.tables import row_index
 from .._input.vectors import read_vector
-from .._summary import critical_value
+from .._report.summary import critical_value
 from .._typing import Array
 from .bound import Bound
 from .effects import describe_row, grid_of

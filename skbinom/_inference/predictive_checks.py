@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._core.goodness import pearson_residuals, row_deviances
-from .._core.matrix import Bordered, as_matrix
-from .._grouping import whole_counts
+from .._core.fitting.goodness import pearson_residuals, row_deviances
+from .._core.linalg.matrix import Bordered, as_matrix
+from .._input.grouping import whole_counts
 from .._input.training import Training
 from .._typing import Array
 from ..links import Link

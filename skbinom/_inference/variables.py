@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._core.quantiles import weighted_quantiles
+from .._core.data.quantiles import weighted_quantiles
 from .._input.features import Features
-from .._terms import Terms, grouped, one_hot_terms, read_terms
 from .._typing import Array
 from ..formula import Formula
+from ..formula._recognition import Terms, grouped, one_hot_terms, read_terms
 from .pipeline import Route, nested
 
 # A numeric column that the pipeline accepts only at its own values is a factor, up to this many.

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._core.basis import Basis
-from .._core.design import row_blocks
-from .._core.matrix import Columns, as_matrix
+from .._core.data.basis import Basis
+from .._core.data.design import row_blocks
+from .._core.linalg.matrix import Columns, as_matrix
 from .._typing import Array
-from .partitions import refuse_dask
+from .dask.partitions import refuse_dask
 from .vectors import as_array, as_floats
 
 _ENCODE = "Encode it first, for example with scikit-learn's OneHotEncoder or skbinom.Formula."

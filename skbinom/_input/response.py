@@ -8,9 +8,9 @@ import pandas as pd
 from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
-from .._core.response import Response
+from .._core.data.response import Response
 from .._typing import Array
-from .partitions import is_dask, lazy_table, refuse_dask
+from .dask.partitions import is_dask, lazy_table, refuse_dask
 from .vectors import as_array, as_floats, read_amounts, where
 
 _COUNT_NAMES = ["successes", "failures"]

@@ -7,8 +7,8 @@ import pandas as pd
 from scipy import sparse
 
 from .._typing import Array
+from .dask.partitions import refuse_dask
 from .features import is_polars
-from .partitions import refuse_dask
 from .vectors import as_array
 
 

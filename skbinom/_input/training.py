@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .._core.design import Design, Part
-from .._core.response import Response
+from .._core.data.design import Design, Part
+from .._core.data.response import Response
 from .._typing import Array
 from .features import Features, check_finite, offset_column, read_features
 from .parameters import check_number

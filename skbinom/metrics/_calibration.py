@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._core.design import Design
-from .._core.fit import Fit
-from .._core.maximum_likelihood import maximum_likelihood
-from .._core.newton import Stopping
-from .._core.problem import prepare
-from .._core.response import Response
+from .._core.data.design import Design
+from .._core.data.response import Response
+from .._core.fitting.fit import Fit
+from .._core.fitting.maximum_likelihood import maximum_likelihood
+from .._core.fitting.problem import prepare
+from .._core.optimize.newton import Stopping
 from .._core.threads import numerics
-from .._summary import wald_table
+from .._report.summary import wald_table
 from .._typing import Array
 from ..links import Logit
 from ._scored import Scored, read_scored, require_both_outcomes

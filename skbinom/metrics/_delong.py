@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from .._summary import critical_value
+from .._report.summary import critical_value
 from .._typing import Array
 from ._scored import Scored, read_scored
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from .._core.quantiles import quantile_brackets
+from .._core.data.quantiles import quantile_brackets
 from .._input.parameters import check_count, check_flag
 from .._typing import Array
 from ._scored import EDGE, Scored, read_scored

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.goodness import pearson_residuals, row_deviances
+from .._core.fitting.goodness import pearson_residuals, row_deviances
 from ._scored import Scored
 from ._totals import total
 

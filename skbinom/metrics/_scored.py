@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.response import Response
-from .._input.partitions import refuse_dask
+from .._core.data.response import Response
+from .._input.dask.partitions import refuse_dask
 from .._input.response import check_length, read_response
 from .._input.vectors import as_floats, read_vector, where
 from .._typing import Array

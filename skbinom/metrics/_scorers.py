@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from .._input.partitions import is_dask, refuse_dask
+from .._input.dask.partitions import is_dask, refuse_dask
 from ._discrimination import area
 from ._hosmer_lemeshow import risk_groups
 from ._losses import trial_deviance

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from .._core.design import add
-from .._input.dask_response import read_coding, response_partitions
-from .._input.partitions import compute_each, is_dask, partitions
+from .._core.data.design import add
+from .._input.dask.partitions import compute_each, is_dask, partitions
+from .._input.dask.response import read_coding, response_partitions
 from .._input.response import check_trials
 from .._typing import Array
 from ._scored import Scored, pair, read_scored

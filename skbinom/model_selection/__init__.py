@@ -1,6 +1,6 @@
 """Choosing terms, and splitting and predicting grouped data."""
 
-from .._splitting import BinomialKFold
+from .._resampling.splitting import BinomialKFold
 from ._out_of_fold import out_of_fold_proba
 from ._stepwise import StepwiseSelector
 

@@ -6,11 +6,11 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils.parallel import Parallel, delayed
 
-from .._core.response import Response
+from .._core.data.response import Response
 from .._estimators.delegation import event_proba, fit_model
 from .._input.response import read_training_response
 from .._input.tables import as_table, take_rows
-from .._splitting import make_folds
+from .._resampling.splitting import make_folds
 from .._typing import Array
 
 

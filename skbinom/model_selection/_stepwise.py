@@ -15,8 +15,8 @@ from .._estimators.glm import BinomialGLMClassifier
 from .._inference.entry import analyze
 from .._input.features import offset_column, read_features
 from .._input.parameters import check_choice, check_number
-from .._terms import Terms, droppable, one_hot_terms, read_terms
 from .._typing import Array
+from ..formula._recognition import Terms, droppable, one_hot_terms, read_terms
 
 
 class StepwiseSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):

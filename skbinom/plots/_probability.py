@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from .._core.quantiles import weighted_quantiles
+from .._core.data.quantiles import weighted_quantiles
 from .._core.threads import numerics
 from .._inference.entry import analyze
 from .._input.parameters import check_count

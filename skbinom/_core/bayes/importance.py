@@ -1,0 +1,74 @@
+"""Sampling importance resampling, with Pareto-smoothed weights (Vehtari and others 2024)."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from arviz_stats.base import array_stats
+from scipy import special
+
+from ..._typing import Array
+from .posterior import Whitened
+
+WIDTH = 125
+"""Proposals that are evaluated together."""
+
+
+class Resample(NamedTuple):
+    points: Array
+    pareto_k: float
+    efficiency: float
+    """The effective share of the proposals."""
+    ess: float
+    """The effective number of the points."""
+
+    @property
+    def is_reliable(self) -> bool:
+        # Stricter than the usual 0.7: a proposal that fits badly can miss a tail unnoticed.
+        return self.pareto_k < 0.5 and self.efficiency > 0.5
+
+
+def pareto_smooth(log_weights: Array) -> tuple[Array, float]:
+    """Normalised log weights with a smoothed upper tail, and that tail's shape ``k``."""
+    log_weights = np.maximum(log_weights - log_weights.max(), -700.0)
+    raw = log_weights - special.logsumexp(log_weights)
+    # arviz-stats raises if the largest weights are all equal, when they need no smoothing.
+    if np.mean(log_weights > -1e-12) * len(raw) >= min(0.2 * len(raw), 3 * len(raw) ** 0.5) - 1:
+        return raw, -np.inf
+    # It is written for leave-one-out, and negates its argument.
+    smoothed, k = array_stats.psislw(-log_weights)
+    return (smoothed, float(k)) if np.isfinite(smoothed).all() else (raw, np.inf)
+
+
+def importance_resample(
+    target: Whitened,
+    n_draws: int,
+    rng: np.random.Generator,
+    advance: Callable[[float], object],
+    may_give_up: bool,
+) -> Resample | None:
+    """Draws from the posterior; None if ``may_give_up`` and the first proposals show no promise."""
+    # More dimensions need more degrees of freedom for the same overlap with a normal posterior.
+    df, count = 5 + target.size, -(-max(2 * n_draws, 4000) // WIDTH) * WIDTH
+    points = rng.standard_normal((count, target.size)) / np.sqrt(rng.chisquare(df, (count, 1)) / df)
+    log_weights = (df + target.size) / 2 * np.log1p(np.square(points).sum(axis=1) / df)
+    for end in range(WIDTH, count + 1, WIDTH):
+        log_weights[end - WIDTH : end] += target.values(points[end - WIDTH : end])
+        advance(end / count)
+        if may_give_up and end == 4 * WIDTH and not _efficiency(log_weights[:end]) > 0.35:
+            return None
+    if log_weights.max() == -np.inf:
+        raise ValueError("Every proposal fell where the posterior is zero. Use method='mcmc'.")
+
+    smoothed, k = pareto_smooth(log_weights)
+    # Systematic resampling adds the least noise.
+    positions = (rng.random() + np.arange(n_draws)) / n_draws
+    shares = np.cumsum(np.exp(smoothed))
+    chosen = rng.permutation(np.searchsorted(shares / shares[-1], positions))
+    ess = n_draws**2 / np.square(np.bincount(chosen)).sum()
+    return Resample(points[chosen], k, _efficiency(smoothed), float(ess))
+
+
+def _efficiency(log_weights: Array) -> float:
+    weights = np.exp(log_weights - log_weights.max())
+    return float(weights.mean() ** 2 / np.square(weights).mean())

@@ -1,0 +1,1 @@
+"""The rows of a fit, and the coordinates in which they are fitted."""

@@ -1,0 +1,90 @@
+"""The coordinates in which a model is fitted, and the way back to the user's columns."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import linalg, sparse
+
+from ..._typing import Array
+from ..linalg.matrix import Bordered, Dense, Matrix, as_matrix
+
+
+@dataclass(frozen=True)
+class Basis:
+    """The model matrix ``Z = [1, X[:, columns] - centre] @ whitening``.
+
+    Coordinates in the basis are called ``theta``, and coefficients of ``[1, X[:, columns]]``
+    are called ``beta``. The whitening is upper triangular and leaves the ones as they are.
+    """
+
+    intercept: bool
+    columns: Array
+    centre: Array | None = None
+    whitening: Array | None = None
+
+    @classmethod
+    def without(cls, offset_column: int | None, width: int, intercept: bool) -> "Basis":
+        """The plain basis of every column but the offset."""
+        columns = np.arange(width)
+        return cls(
+            intercept, columns if offset_column is None else np.delete(columns, offset_column)
+        )
+
+    @property
+    def size(self) -> int:
+        return self.intercept + len(self.columns)
+
+    @property
+    def positions(self) -> Array:
+        """Where the coefficients stand among an intercept and all the user's columns."""
+        positions = np.zeros(self.size, dtype=int)
+        positions[self.intercept :] = self.columns + 1
+        return positions
+
+    def matrix(self, x: Any) -> Matrix:
+        """The model matrix of some rows of the user's table."""
+        columns: Any = slice(None) if len(self.columns) == x.shape[1] else self.columns
+        if self.centre is not None or 2 * len(self.columns) < x.shape[1]:
+            x, columns = (x if sparse.issparse(x) else np.asarray(x))[:, columns], slice(None)
+        if self.centre is not None and sparse.issparse(x):
+            x = x - sparse.csr_array(np.ones((x.shape[0], 1))) @ sparse.csr_array(self.centre[None])
+        elif self.centre is not None:
+            x = x - self.centre
+        z = Bordered(as_matrix(x), self.intercept, columns)
+        return z if self.whitening is None else Dense(z.times(self.whitening))
+
+    def to_beta(self, theta: Array) -> Array:
+        """Coefficients from coordinates; a matrix is mapped column by column."""
+        beta = theta.copy() if self.whitening is None else self.whitening @ theta
+        if self.centre is not None:
+            beta[0] -= self.centre @ beta[1:]
+        return beta
+
+    def to_theta(self, beta: Array) -> Array:
+        """The inverse of `to_beta`."""
+        theta = beta.copy()
+        if self.centre is not None:
+            theta[0] += self.centre @ beta[1:]
+        return theta if self.whitening is None else linalg.solve_triangular(self.whitening, theta)
+
+    def from_other(self, other: "Basis", theta: Array) -> Array:
+        """Coordinates in this basis from those in another basis of the same columns."""
+        return self.to_theta(other.to_beta(theta))
+
+    def to_covariance(self, covariance: Array) -> Array:
+        """The covariance of ``beta`` from that of ``theta``."""
+        return self.to_beta(self.to_beta(covariance).T)
+
+    def keeping(self, kept: Array) -> "Basis":
+        """The unwhitened basis of the coordinates that a mask keeps, the intercept among them."""
+        slopes = kept[self.intercept :]
+        centre = None if self.centre is None else self.centre[slopes]
+        return Basis(self.intercept, self.columns[slopes], centre)
+
+    def whitened(self, factor: Array) -> "Basis":
+        """The basis in which ``Z``, whose QR factor is given, has orthogonal columns."""
+        inverse = linalg.solve_triangular(factor / factor[0, 0], np.eye(len(factor)))
+        return replace(
+            self, whitening=inverse if self.whitening is None else self.whitening @ inverse
+        )

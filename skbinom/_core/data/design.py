@@ -1,0 +1,302 @@
+"""The data of a fit, in blocks of rows. Every pass is a function of a block whose results add."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from ..._typing import Array
+from ..linalg.matrix import Dense, Matrix, chunks
+from ..threads import thread_map
+from .basis import Basis
+from .response import Response
+
+# Numbers in a block: few enough to stay in cache between the two products of a pass, and
+# enough for the interpreter's share, which threads cannot split, to be small. A table that has
+# plenty of blocks doubles them.
+_BLOCK_SIZE = 2**19
+# What the row-by-row work of a pass costs, in columns.
+_ROW_OVERHEAD = 12
+
+
+class Block(NamedTuple):
+    """Rows of the model matrix with their responses."""
+
+    z: Matrix
+    successes: Array
+    failures: Array
+    offset: Array | None
+
+    @property
+    def trials(self) -> Array:
+        return self.successes + self.failures
+
+    def eta(self, theta: Array) -> Array:
+        """The linear predictor."""
+        eta = self.z.times(theta)
+        if self.offset is not None:
+            eta += self.offset
+        return eta
+
+    def moment_sums(self) -> Array:
+        """Each column's sum and sum of squares, over the trials."""
+        trials = self.trials
+        return np.array([self.z.project(trials), self.z.squares(trials)])
+
+
+class Part(NamedTuple):
+    """Rows of the user's table, as stored, with their responses."""
+
+    x: Any
+    successes: Array
+    failures: Array
+    offset: Array | None
+    used: Array | None = None
+    """The rows of ``x`` that the other fields belong to; None means all."""
+
+    def load(self, basis: Basis) -> Block:
+        x = self.x if self.used is None else self.x[self.used]
+        successes, failures = np.asarray(self.successes, float), np.asarray(self.failures, float)
+        return Block(basis.matrix(x), successes, failures, self.offset)
+
+    def totals(self) -> tuple[float, float]:
+        return float(self.successes.sum()), float(self.failures.sum())
+
+    def where(self, mask: Array) -> list[Part]:
+        """The rows under a mask, with no copy of ``x``: one part, or none if it would be empty."""
+        rows = np.flatnonzero(mask)
+        if len(rows) in (0, len(mask)):
+            return [self] * bool(len(rows))
+        offset = None if self.offset is None else self.offset[rows]
+        used = rows if self.used is None else self.used[rows]
+        return [Part(self.x, self.successes[rows], self.failures[rows], offset, used)]
+
+    def take(self, rows: Array, weight: Array | float = 1.0) -> Part:
+        """A copy of some rows, each standing for ``weight`` rows."""
+        x = self.x[rows if self.used is None else self.used[rows]]
+        offset = None if self.offset is None else self.offset[rows]
+        return Part(x, self.successes[rows] * weight, self.failures[rows] * weight, offset)
+
+
+def row_blocks(x: Any) -> list[slice]:
+    """How to cut the rows of a table into blocks."""
+    n_rows, width = x.shape
+    if sparse.issparse(x):
+        # Each block returns a result as wide as the table, which must not dominate its work.
+        return chunks(n_rows, x.nnz // n_rows + _ROW_OVERHEAD, max(2 * _BLOCK_SIZE, 200 * width))
+    cost = width + _ROW_OVERHEAD
+    # Each thread holds a copy of its block, unless the table is an array of doubles already.
+    is_copied = not (isinstance(x, np.ndarray) and x.dtype == float)
+    size = min(max(n_rows * cost // (96 if is_copied else 24), _BLOCK_SIZE), 2 * _BLOCK_SIZE)
+    return chunks(n_rows, cost, max(size, 6 * width**2))
+
+
+def split(x: Any, successes: Array, failures: Array, offset: Array | None) -> list[Part]:
+    """Cut a table into parts, without copying a dense one."""
+    blocks = row_blocks(x)
+    if len(blocks) == 1:
+        return [Part(x, successes, failures, offset)]
+    return [
+        Part(x[rows], successes[rows], failures[rows], None if offset is None else offset[rows])
+        for rows in blocks
+    ]
+
+
+def join(parts: Sequence[Part]) -> list[Part]:
+    """Regroup small parts into full-sized ones."""
+    xs, successes, failures, offsets, _ = zip(*parts, strict=True)
+    x = sparse.vstack(xs, format="csr") if sparse.issparse(xs[0]) else np.concatenate(xs)
+    offset = None if offsets[0] is None else np.concatenate(offsets)
+    return split(x, np.concatenate(successes), np.concatenate(failures), offset)
+
+
+def add(results: Iterable[Any]) -> Any:
+    """Add up numbers, arrays and lists, or tuples of them; None stays None."""
+    results = iter(results)
+    total = next(results)
+    for result in results:
+        if isinstance(total, tuple):
+            total = tuple(a if a is None else a + b for a, b in zip(total, result, strict=True))
+        else:
+            total = total + result
+    return total
+
+
+def parts_of(
+    x: Any, response: Response, offset_column: int | None, weights: tuple[float, float] | None
+) -> list[Part]:
+    """The rows that have trials. ``weights`` multiply failures and successes."""
+    successes, failures, offset = response.stored_successes, response.stored_failures, None
+    if weights:
+        failures, successes = weights[0] * failures, weights[1] * successes
+    if offset_column is not None:
+        only = Basis(False, np.array([offset_column]))
+        offset = np.concatenate([only.matrix(x[rows]).toarray()[:, 0] for rows in row_blocks(x)])
+    parts = split(x, successes, failures, offset)
+    if response.occupied is None:
+        return parts
+    return add(part.where(part.successes + part.failures > 0) for part in parts)
+
+
+class Design:
+    """Parts of a table, and the basis that turns each into a block of the model matrix.
+
+    A subclass that keeps its parts elsewhere replaces `sum_stored`, `rebased` and `mapped`.
+    """
+
+    in_memory = True
+    guess: Array | None = None
+    """An intercept and a coefficient for each column, if a good start is already known."""
+
+    def __init__(self, parts: Sequence[Part], basis: Basis) -> None:
+        self.parts, self.basis = parts, basis
+        self.has_offset = parts[0].offset is not None
+        self.is_sparse = sparse.issparse(parts[0].x)
+        self.is_small = len(parts) == 1
+        """Whether the design is one block, which is then loaded once and kept."""
+
+    @classmethod
+    def of(
+        cls,
+        x: Any,
+        response: Response,
+        intercept: bool,
+        offset_column: int | None,
+        weights: tuple[float, float] | None = None,
+    ) -> Design:
+        """The design of every column of ``x`` but the offset, and every row that has trials."""
+        basis = Basis.without(offset_column, x.shape[1], intercept)
+        design = cls(parts_of(x, response, offset_column, weights), basis)
+        if not weights:
+            design.totals = response.totals
+        return design
+
+    @cached_property
+    def n_rows(self) -> int:
+        return sum(len(part.successes) for part in self.parts)
+
+    @property
+    def size(self) -> int:
+        """The number of parameters."""
+        return self.basis.size
+
+    @cached_property
+    def _only_block(self) -> Block:
+        block = self.parts[0].load(self.basis)
+        # Writing the ones out saves steps of the interpreter, which count only when z is tiny.
+        return self._written_out(block) if self.n_rows * self.size <= 2**16 else block
+
+    def _written_out(self, block: Block) -> Block:
+        return block if self.is_sparse else block._replace(z=Dense(block.z.toarray()))
+
+    def expect_many_passes(self) -> None:
+        """Let a one-block design keep its model matrix in the layout that is quickest to use."""
+        if self.is_small:
+            self._only_block = self._written_out(self._only_block)
+
+    def sum(self, function: Callable[[Block], Any]) -> Any:
+        """One pass over the data: the sum of a function's results over the blocks."""
+        if self.is_small:
+            return function(self._only_block)
+        return self.sum_parts(lambda part, block: function(block))
+
+    def sum_parts(self, function: Callable[[Part, Block], Any]) -> Any:
+        """Like `sum`, for a function that also needs the rows as they are stored."""
+        if self.is_small:
+            return function(self.parts[0], self._only_block)
+        basis = self.basis
+        return self.sum_stored(lambda part: function(part, part.load(basis)))
+
+    def sum_stored(self, function: Callable[[Part], Any]) -> Any:
+        """Like `sum`, for a function that needs no model matrix."""
+        return add(thread_map(function, self.parts))
+
+    def sum_with(self, values: Array, function: Callable[[Block, Array], Any]) -> Any:
+        """Like `sum`, for a function that also takes its block's share of a value for each row."""
+        ends = np.cumsum([len(part.successes) for part in self.parts])
+        shares = dict(zip(map(id, self.parts), np.split(values, ends[:-1]), strict=True))
+        return self.sum_parts(lambda part, block: function(block, shares[id(part)]))
+
+    def gather(self, function: Callable[[Block], Array]) -> Array:
+        """A function's values for every row."""
+        return np.concatenate(self.sum(lambda block: [function(block)]))
+
+    def rebased(self, basis: Basis) -> Design:
+        """The same rows in other coordinates."""
+        return Design(self.parts, basis)
+
+    def mapped(
+        self, function: Callable[[Part, Block], list[Part]], drops_rows: bool = False
+    ) -> Any:
+        """The design of the parts that a function makes of each; None if it leaves no rows."""
+        parts = self.sum_parts(function)
+        return Design(parts, self.basis) if parts else None
+
+    def keeping(self, kept: Array) -> Design:
+        """The design of the coordinates that a mask keeps, with what is known of them."""
+        if kept.all():
+            return self
+        design = self.rebased(self.basis.keeping(kept))
+        for name in vars(self).keys() & {"lengths", "moment_sums"}:
+            setattr(design, name, getattr(self, name)[..., kept])
+        if "trials_gram" in vars(self):
+            design.trials_gram = self.trials_gram[kept][:, kept]
+        return design
+
+    def where(self, condition: Callable[[Block], Array]) -> Design | None:
+        """The rows that meet a condition, or None if there are none."""
+        return self.mapped(lambda part, block: part.where(condition(block)), drops_rows=True)
+
+    def with_counts(self, counts: Callable[[Block], tuple[Array, Array]]) -> Design:
+        """The same rows with other successes and failures."""
+
+        def recount(part: Part, block: Block) -> list[Part]:
+            successes, failures = counts(block)
+            return [part._replace(successes=successes, failures=failures)]
+
+        design = self.mapped(recount)
+        if self.is_small:
+            design._only_block = Block(self._only_block.z, *design.parts[0][1:4])
+        return design
+
+    def without_offset(self) -> Design:
+        design = self.mapped(lambda part, block: [part._replace(offset=None)])
+        design.has_offset = False
+        return design
+
+    @cached_property
+    def totals(self) -> tuple[float, float]:
+        """All successes and all failures."""
+        return self.sum_stored(Part.totals)
+
+    @cached_property
+    def trials_gram(self) -> Array:
+        """``Z' diag(trials) Z``."""
+        return self.sum(lambda block: block.z.gram(block.trials))
+
+    @cached_property
+    def moment_sums(self) -> Array:
+        return self.sum(Block.moment_sums)
+
+    @cached_property
+    def lengths(self) -> Array:
+        """The length of each column of ``Z``, which no entry of the column exceeds."""
+        return np.sqrt(self.sum(lambda block: block.z.squares()))
+
+    def bounds(self) -> Array:
+        """What no entry of each column exceeds in size, from what is known without a pass."""
+        if "extremes" in vars(self):
+            return np.maximum(-self.extremes[0], self.extremes[1])
+        return self.lengths
+
+    @cached_property
+    def extremes(self) -> tuple[Array, Array]:
+        """The least and the greatest entry of each column of ``Z``."""
+        if self.is_small:
+            return self._only_block.z.extremes()
+        low, high = zip(*self.sum(lambda block: [block.z.extremes()]), strict=True)
+        return np.min(low, axis=0), np.max(high, axis=0)

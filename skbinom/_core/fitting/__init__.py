@@ -1,0 +1,1 @@
+"""Unpenalised and bias-reduced fits from start to finish."""

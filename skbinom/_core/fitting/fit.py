@@ -1,0 +1,46 @@
+"""What every way of fitting returns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..._typing import Array
+from ..data.design import Design
+from ..linalg.cholesky import Cholesky
+from ..optimize.newton import Solution
+from ..separation.verdict import Separation
+
+
+@dataclass
+class Fit:
+    beta: Array
+    """Coefficients of the problem's columns, intercept first."""
+    covariance: Array | None
+    """Of the coefficients of the columns of `design`."""
+    design: Design | None
+    """The rows that the deviance comes from, if any: only the overlap, for a limit."""
+    theta: Array
+    """The estimate in the basis of `design`."""
+    loglik: float
+    """Without the binomial coefficients."""
+    n_iter: int
+    converged: bool
+    separation: Separation | None = None
+    on_boundary: bool = False
+    penalized_loglik: float = np.nan
+
+    @classmethod
+    def at(cls, design: Design, solution: Solution, information: Cholesky | None) -> Fit:
+        """The fit at a solution whose point is one of the plain likelihood."""
+        basis, theta = design.basis, solution.theta
+        return cls(
+            basis.to_beta(theta),
+            None if information is None else basis.to_covariance(information.inverse()),
+            design,
+            theta,
+            solution.point.value,
+            solution.n_iter,
+            solution.converged,
+        )

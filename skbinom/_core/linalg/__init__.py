@@ -1,0 +1,1 @@
+"""Matrices of rows, and the factorisations of their curvature."""

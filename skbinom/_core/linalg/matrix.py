@@ -1,0 +1,260 @@
+"""A block of the model matrix: a few operations that hide how it is stored."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ..._typing import Array
+
+# Temporaries of this many numbers stay in the second-level cache.
+_CHUNK_SIZE = 2**16
+# OpenBLAS has a quicker kernel for products of up to this many multiplications. It pays to cut
+# a matrix into such products if it has at most _NARROW columns.
+_SMALL_PRODUCT, _NARROW = 10**6, 40
+
+# glibc hands freed memory straight back to the kernel until it has seen one large block freed.
+# Without this, faulting the same temporaries in again takes up to 40% of a profile.
+np.empty(2**21)
+
+
+def chunks(n_rows: int, width: int, size: int = _CHUNK_SIZE, least: int = 512) -> list[slice]:
+    """Consecutive, nearly equal runs of rows with about ``size`` numbers in each."""
+    count = -(-n_rows // max(size // max(width, 1), least))
+    if count == 1:
+        return [slice(0, n_rows)]
+    return [slice(n_rows * i // count, n_rows * (i + 1) // count) for i in range(count)]
+
+
+class Matrix(ABC):
+    """Rows of the model matrix, called ``Z`` below."""
+
+    shape: tuple[int, int]
+
+    @abstractmethod
+    def times(self, b: Array) -> Array:
+        """``Z b``, for a vector or a matrix."""
+
+    @abstractmethod
+    def project(self, u: Array) -> Array:
+        """``Z' u``, for a vector or a matrix."""
+
+    @abstractmethod
+    def gram(self, w: Array) -> Array:
+        """``Z' diag(w) Z``."""
+
+    @abstractmethod
+    def squares(self, w: Array | None = None) -> Array:
+        """The diagonal of `gram`; unweighted by default."""
+
+    @abstractmethod
+    def extremes(self) -> tuple[Array, Array]:
+        """The least and the greatest entry of each column."""
+
+    @abstractmethod
+    def rows(self, index: Any) -> Matrix:
+        """Some of the rows."""
+
+    @abstractmethod
+    def toarray(self) -> Array:
+        """``Z`` itself."""
+
+    def is_finite(self) -> bool:
+        """Whether every entry is finite; also False if they are so large that sums overflow."""
+        return math.isfinite(self.times(np.ones(self.shape[1])).sum())
+
+    def products(self, b: Array) -> Iterator[tuple[slice, Array]]:
+        """``Z b`` a few rows at a time, for a matrix ``b`` too wide to do at once."""
+        size = _SMALL_PRODUCT // max(len(b), 16) if len(b) <= _NARROW else _CHUNK_SIZE
+        for rows in chunks(self.shape[0], b.shape[1], size):
+            part = self if rows.stop - rows.start == self.shape[0] else self.rows(rows)
+            yield rows, part.times(b)
+
+    def group_sums(self, u: Array, groups: Array, count: int) -> Array:
+        """The sum of the rows of ``diag(u) Z`` in each of ``count`` groups."""
+
+        def sums(rows: slice) -> Array:
+            ends = np.arange(rows.stop - rows.start + 1)
+            members = sparse.csc_array((u[rows], groups[rows], ends), (count, ends[-1]))
+            return members @ self.rows(rows).toarray()
+
+        return reduce(np.add, map(sums, chunks(*self.shape, 2**22)))
+
+    def row_lengths_squared(self, scale: Array) -> Array:
+        """The squared length of each row of ``Z diag(scale)``."""
+        parts = (self.rows(rows).toarray() for rows in chunks(*self.shape))
+        return np.concatenate([np.square(part) @ scale**2 for part in parts])
+
+    def row_squares(self, b: Array) -> Array:
+        """The squared length of each row of ``Z b``."""
+        return np.concatenate([np.einsum("ij,ij->i", v, v) for _, v in self.products(b)])
+
+
+class Dense(Matrix):
+    def __init__(self, z: Array) -> None:
+        self.z, self.shape = z, z.shape
+
+    def times(self, b: Array) -> Array:
+        if b.ndim == 2:
+            # A column-major result makes what is then done to each row run along memory.
+            return (b.T @ self.z.T).T
+        # np.dot releases the GIL for any size, but copies a strided block, as @ does not.
+        return np.dot(self.z, b) if self.z.flags.forc else self.z @ b
+
+    def project(self, u: Array) -> Array:
+        return np.dot(self.z.T, u) if self.z.flags.forc else self.z.T @ u
+
+    def gram(self, w: Array) -> Array:
+        z, (n_rows, width) = self.z, self.shape
+        if n_rows * max(width, 16) ** 2 <= _SMALL_PRODUCT:
+            return np.dot(z.T * w, z)
+        pieces = chunks(n_rows, width, 2 * _CHUNK_SIZE, least=2048)
+        # One scratch array serves all pieces: Dask's workers fault each new one in afresh.
+        scratch = np.empty_like(z[pieces[-1]])
+        return reduce(np.add, (_weighted_product(z[rows], w[rows], scratch) for rows in pieces))
+
+    def squares(self, w: Array | None = None) -> Array:
+        if w is None and self.z.strides[0] == self.z.itemsize:
+            return np.vecdot(self.z.T, self.z.T)
+        if w is None:
+            return self._down_columns(lambda z: np.einsum("ij,ij->j", z, z)).sum(axis=0)
+        return reduce(np.add, (w[rows] @ np.square(self.z[rows]) for rows in chunks(*self.shape)))
+
+    def extremes(self) -> tuple[Array, Array]:
+        low = self._down_columns(np.minimum.reduce)
+        high = self._down_columns(np.maximum.reduce)
+        return (low[0], high[0]) if len(low) == 1 else (low.min(axis=0), high.max(axis=0))
+
+    def _down_columns(self, reduction: Callable[[Array], Array]) -> Array:
+        """Partial results of a reduction over the rows.
+
+        NumPy pays for each row of a row-major array, so short rows are laid end to end.
+        """
+        z, (n_rows, width) = self.z, self.shape
+        if not z.flags.c_contiguous or n_rows < 128 or not width:
+            return reduction(z)[None]
+        cut = (n_rows - 1) // 32 * 32
+        folded = reduction(z[:cut].reshape(-1, 32 * width)).reshape(32, width)
+        return np.concatenate([folded, reduction(z[cut:])[None]])
+
+    def rows(self, index: Any) -> Matrix:
+        return Dense(self.z[index])
+
+    def toarray(self) -> Array:
+        return self.z
+
+
+def _weighted_product(z: Array, w: Array, scratch: Array) -> Array:
+    """``z' diag(w) z``."""
+    n_rows, width = z.shape
+    # A matrix times its own transpose takes half the arithmetic.
+    halved = width > _NARROW and w.min() >= 0
+    # On short rows, einsum scales more quickly than broadcasting does.
+    scaled = np.einsum("ij,i->ij", z, np.sqrt(w) if halved else w, out=scratch[:n_rows])
+    if width > _NARROW:
+        return scaled.T @ (scaled if halved else z)
+    cut = n_rows // 128 * 128
+    left, right = (m[:cut].reshape(cut // 128, 128, width) for m in (scaled, z))
+    return (left.mT @ right).sum(axis=0) + scaled[cut:].T @ z[cut:]
+
+
+class Sparse(Matrix):
+    def __init__(self, z: sparse.csr_array) -> None:
+        self.z, self.shape = z, z.shape
+
+    def times(self, b: Array) -> Array:
+        return self.z @ b
+
+    def project(self, u: Array) -> Array:
+        return self.z.T @ u
+
+    def gram(self, w: Array) -> Array:
+        weighted = self.z.T.tocsr()
+        weighted.data *= w[weighted.indices]
+        return (weighted @ self.z).toarray()
+
+    def squares(self, w: Array | None = None) -> Array:
+        return self.z.power(2).T @ (np.ones(self.shape[0]) if w is None else w)
+
+    def extremes(self) -> tuple[Array, Array]:
+        return self.z.min(axis=0).toarray().ravel(), self.z.max(axis=0).toarray().ravel()
+
+    def rows(self, index: Any) -> Matrix:
+        return Sparse(self.z[index])
+
+    def toarray(self) -> Array:
+        return self.z.toarray()
+
+
+class Bordered(Matrix):
+    """A column of ones, if asked for, and some columns of another matrix, without a copy."""
+
+    def __init__(self, inner: Matrix, intercept: bool, columns: Array | slice) -> None:
+        self.inner, self.intercept, self.columns = inner, intercept, columns
+        width = inner.shape[1] if isinstance(columns, slice) else len(columns)
+        self.shape = (inner.shape[0], intercept + width)
+
+    def times(self, b: Array) -> Array:
+        slopes = np.zeros((self.inner.shape[1], *b.shape[1:]))
+        slopes[self.columns] = b[self.intercept :]
+        product = self.inner.times(slopes)
+        if self.intercept:
+            product += b[0]
+        return product
+
+    def project(self, u: Array) -> Array:
+        slopes = self.inner.project(u)[self.columns]
+        return np.concatenate([u.sum(axis=0, keepdims=True), slopes]) if self.intercept else slopes
+
+    def gram(self, w: Array) -> Array:
+        first = int(self.intercept)
+        gram = np.empty((self.shape[1], self.shape[1]))
+        gram[first:, first:] = self.inner.gram(w)[self.columns][:, self.columns]
+        if self.intercept:
+            gram[0] = gram[:, 0] = self.project(w)
+        return gram
+
+    def squares(self, w: Array | None = None) -> Array:
+        ones = self.shape[0] if w is None else w.sum()
+        return np.concatenate([[ones] * self.intercept, self.inner.squares(w)[self.columns]])
+
+    def extremes(self) -> tuple[Array, Array]:
+        ones = [1.0] * self.intercept
+        low, high = (np.concatenate([ones, e[self.columns]]) for e in self.inner.extremes())
+        return low, high
+
+    def rows(self, index: Any) -> Matrix:
+        return Bordered(self.inner.rows(index), self.intercept, self.columns)
+
+    def toarray(self) -> Array:
+        z = np.empty(self.shape, order="F")
+        z[:, : self.intercept] = 1.0
+        z[:, self.intercept :] = self.inner.toarray()[:, self.columns]
+        return z
+
+
+class Columns:
+    """A table held column by column, as data frames are; rows are assembled when needed."""
+
+    def __init__(self, columns: Sequence[Array]) -> None:
+        self.columns = columns
+        self.shape = (len(columns[0]), len(columns))
+
+    def __getitem__(self, rows: Any) -> Columns:
+        return Columns([column[rows] for column in self.columns])
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
+        return np.array(self.columns, dtype=dtype or float).T
+
+
+def as_matrix(x: Any) -> Matrix:
+    """Rows of the user's table, in double precision."""
+    if sparse.issparse(x):
+        return Sparse(x)
+    return Dense(np.asarray(x, dtype=float))

@@ -1,0 +1,1 @@
+"""Families, and the objectives that they give."""

@@ -1,0 +1,1 @@
+"""Profiles, constrained maxima and the search among several maxima."""

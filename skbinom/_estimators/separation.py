@@ -1,0 +1,91 @@
+"""Separation, as users ask about it and are told of it."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from .._core.fitting.problem import prepare
+from .._core.separation.verdict import Separation, find_separation
+from .._core.threads import numerics
+from .._input.parameters import check_flag
+from .._input.training import INTERCEPT, Training, read_training
+from .._typing import Array
+from ..links import Link, get_link
+
+
+@dataclass(frozen=True)
+class SeparationResult:
+    """The answer of `detect_separation`. It is true if the data are separated.
+
+    Attributes
+    ----------
+    separated : bool
+        Whether the maximum likelihood estimate fails to exist.
+    kind : {"none", "quasi-complete", "complete"}
+        Complete separation predicts every row perfectly.
+    direction : ndarray of int
+        For each parameter, intercept first: -1 or 1 if it goes to that infinity, and 0 if it
+        has a finite limit or is aliased.
+    either_sign : ndarray of bool
+        Parameters for which the opposite direction would serve as well.
+    names : list of str
+    """
+
+    separated: bool
+    kind: Literal["none", "quasi-complete", "complete"]
+    direction: Array
+    either_sign: Array
+    names: list[str]
+
+    def __bool__(self) -> bool:
+        return self.separated
+
+
+def detect_separation(
+    X: Any,
+    y: Any,
+    *,
+    sample_weight: Any = None,
+    fit_intercept: bool = True,
+    link: str | Link = "logit",
+) -> SeparationResult:
+    """Whether the maximum likelihood estimate exists: R's ``detectseparation``.
+
+    The answer is the same for every unbounded link.
+
+    Examples
+    --------
+    >>> result = detect_separation([[1], [2], [2], [3]], [0, 0, 1, 1])
+    >>> result.kind, result.direction
+    ('quasi-complete', array([-1,  1]))
+    """
+    check_flag("fit_intercept", fit_intercept)
+    with numerics():
+        training = read_training(X, y, sample_weight, fit_intercept=fit_intercept)
+        problem, aliasing = prepare(training.design)
+        names = training.labels(training.design.basis.positions)
+        direction, either = np.zeros(len(names), dtype=int), np.zeros(len(names), dtype=bool)
+        separation = find_separation(problem, get_link(link))
+        if separation is None:
+            return SeparationResult(False, "none", direction, either, names)
+        direction[aliasing.kept], either[aliasing.kept] = separation.signs()
+        if separation.is_complete():
+            return SeparationResult(True, "complete", direction, either, names)
+        return SeparationResult(True, "quasi-complete", direction, either, names)
+
+
+def describe_separation(separation: Separation, training: Training) -> str:
+    """A sentence that names the columns at fault."""
+    names = np.array(training.labels(separation.design.basis.positions), dtype=object)
+    culprits = separation.involved
+    # Singling out those that must diverge takes a linear program each.
+    if separation.span.shape[1] <= 30:
+        forced = culprits & ~separation.signs()[1]
+        culprits = forced if (names[forced] != INTERCEPT).any() else culprits
+    columns = [name for name in names[culprits] if name != INTERCEPT] or [INTERCEPT]
+    listed = ", ".join(columns[:20]) + (f" and {len(columns) - 20} more" * (len(columns) > 20))
+    return (
+        f"The data are separated by {listed}: some rows are predicted perfectly, so no maximum "
+        "likelihood estimate exists."
+    )

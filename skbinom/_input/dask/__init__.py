@@ -1,0 +1,1 @@
+"""Tables that stay on Dask's workers."""

@@ -1,0 +1,1 @@
+"""Tables and the summaries around them."""

@@ -1,0 +1,85 @@
+"""Coefficient tables and the report around them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from html import escape
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from .._input.parameters import check_number
+from .._typing import Array
+
+
+def critical_value(level: float, df: float = np.inf) -> float:
+    """The multiple of a standard error that gives a two-sided interval."""
+    check_number("level", level, 0, 1, closed=False)
+    tail = (1 - level) / 2
+    return -float(special.ndtri(tail) if df == np.inf else special.stdtrit(df, tail))
+
+
+WALD_COLUMNS = pd.Index(["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"])
+
+
+def wald_values(estimate: Array, std_error: Array, level: float, df: float) -> Array:
+    """Wald tests and intervals, on ``df`` degrees of freedom or, for infinity, the normal."""
+    margin = critical_value(level, df) * std_error
+    with np.errstate(all="ignore"):
+        statistic = estimate / std_error
+    # 1 - cdf(z) rounds to zero beyond z = 8.3; the lower tail keeps its digits.
+    lower = -np.abs(statistic)
+    tail = special.ndtr(lower) if df == np.inf else special.stdtr(df, lower)
+    return np.array(
+        [estimate, std_error, statistic, 2 * tail, estimate - margin, estimate + margin]
+    ).T
+
+
+def wald_table(
+    estimate: Array, std_error: Array, index: Sequence[str] | None, level: float, df: float
+) -> pd.DataFrame:
+    return pd.DataFrame(
+        wald_values(estimate, std_error, level, df), index, WALD_COLUMNS.copy(deep=True)
+    )
+
+
+def _number(value: float) -> str:
+    return f"{value:.5g}"
+
+
+@dataclass(frozen=True, repr=False)
+class Summary:
+    """A fit's report. It prints as text and renders in notebooks.
+
+    Attributes
+    ----------
+    title : str
+        The method, the link and the event.
+    table : DataFrame
+        A row for each coefficient, intercept first.
+    lines : sequence of str
+        Statistics of the whole model, then notes.
+    sections : sequence of (str, DataFrame)
+        Further tables, with their headings.
+    """
+
+    title: str
+    table: pd.DataFrame
+    lines: Sequence[str]
+    sections: Sequence[tuple[str, pd.DataFrame]] = ()
+
+    def _shown(self) -> list[tuple[str, pd.DataFrame]]:
+        tables = [(self.title, self.table), *self.sections]
+        return [(heading, table.dropna(axis="columns", how="all")) for heading, table in tables]
+
+    def __repr__(self) -> str:
+        tables = [f"{h}\n\n{table.to_string(float_format=_number)}" for h, table in self._shown()]
+        return "\n\n".join([tables[0], "\n".join(self.lines), *tables[1:]])
+
+    def _repr_html_(self) -> str:
+        tables = [
+            f"<p><strong>{escape(heading)}</strong></p>{table.to_html(float_format=_number)}"
+            for heading, table in self._shown()
+        ]
+        lines = "<br>".join(map(escape, self.lines))
+        return f"<div>{tables[0]}<p>{lines}</p>{''.join(tables[1:])}</div>"

@@ -1,0 +1,1 @@
+"""Folds, and rows drawn at random."""
