@@ -14,6 +14,10 @@ from ._typing import Array
 
 __all__ = ["Cauchy", "LogDensity", "Normal", "Prior", "StudentT"]
 
+# The steps of numerical derivatives, in typical sizes of a coefficient. The curvature's are wide,
+# so that a corner counts as the bend that it is on the posterior's scale.
+_GRADIENT_STEP, _CURVATURE_STEP = 1e-5, 1e-2
+
 
 class Prior(ABC):
     """Base class of priors. Define ``log_density``; its derivatives have numerical defaults.
@@ -31,11 +35,41 @@ class Prior(ABC):
 
     @abstractmethod
     def log_density(self, beta: Array) -> Array:
-        """The joint log-density of each row."""
+        """The joint log-density of each row of coefficients.
+
+        Parameters
+        ----------
+        beta : ndarray of shape (n_draws, n_coefficients)
+
+        Returns
+        -------
+        ndarray of shape (n_draws,)
+
+        Examples
+        --------
+        >>> Normal(0, 1).log_density(np.zeros((1, 2))).round(3)
+        array([-1.838])
+        """
 
     def gradient(self, beta: Array, scale: Array) -> Array:
-        """Of the log-density. ``scale`` is a typical size of each coefficient."""
-        steps = np.diag(1e-5 * scale)
+        """The gradient of the log-density at each row of coefficients.
+
+        Parameters
+        ----------
+        beta : ndarray of shape (n_draws, n_coefficients)
+        scale : ndarray of shape (n_coefficients,)
+            A typical size of each coefficient, which sets the steps of numerical derivatives.
+
+        Returns
+        -------
+        ndarray of shape (n_draws, n_coefficients)
+
+        Examples
+        --------
+        >>> Normal(0, 2).gradient(np.array([[1.0, -2.0]]), np.ones(2))
+        array([[-0.25,  0.5 ]])
+        """
+        steps = np.diag(_GRADIENT_STEP * scale)
         above, below = (
             self.log_density((beta[:, None] + side * steps).reshape(-1, len(scale)))
             for side in (1, -1)
@@ -44,22 +78,60 @@ class Prior(ABC):
         return np.where(np.isfinite(slopes), slopes, 0.0)
 
     def curvature(self, beta: Array, scale: Array) -> Array:
-        """Minus the Hessian of the log-density at the one row of ``beta``.
+        """Minus the Hessian of the log-density at one row of coefficients.
 
-        The steps are wide, so that a corner counts as the bend it is on the posterior's scale.
+        Parameters
+        ----------
+        beta : ndarray of shape (1, n_coefficients)
+        scale : ndarray of shape (n_coefficients,)
+            A typical size of each coefficient, which sets the steps of numerical derivatives.
+
+        Returns
+        -------
+        ndarray of shape (n_coefficients, n_coefficients)
+
+        Examples
+        --------
+        >>> Normal(0, 2).curvature(np.zeros((1, 1)), np.ones(1))
+        array([[0.25]])
         """
-        steps = np.diag(1e-2 * scale)
+        steps = np.diag(_CURVATURE_STEP * scale)
         change = self.gradient(beta - steps, scale) - self.gradient(beta + steps, scale)
         change /= 2 * steps.diagonal()[:, None]
         return (change + change.T) / 2
 
     def check(self, size: int) -> None:  # noqa: B027
-        """Raise an error unless this can be the prior of ``size`` coefficients."""
+        """Raise a ``ValueError`` unless this can be the prior of so many coefficients.
+
+        Parameters
+        ----------
+        size : int
+            The number of coefficients.
+
+        Returns
+        -------
+        None
+
+        Examples
+        --------
+        >>> Normal(0, [1, 2]).check(3)
+        Traceback (most recent call last):
+        ValueError: scale in Normal(loc=0, scale=[1, 2]) has 2 entries for 3 coefficient(s)...
+        """
 
 
 @dataclass(frozen=True, eq=False)
 class StudentT(Prior):
     """Independent t distributions. Each argument is one number, or one for each coefficient.
+
+    Parameters
+    ----------
+    df : float or array-like
+        Degrees of freedom; fewer give heavier tails.
+    loc : float or array-like, default=0.0
+        The centre.
+    scale : float or array-like, default=1.0
+        The spread, in the coefficient's units.
 
     Examples
     --------
@@ -93,7 +165,20 @@ class StudentT(Prior):
 
 
 class Cauchy(StudentT):
-    """Independent Cauchy distributions. Under separation the posterior may then have no mean."""
+    """Independent Cauchy distributions. Under separation the posterior may then have no mean.
+
+    Parameters
+    ----------
+    loc : float or array-like, default=0.0
+        The centre.
+    scale : float or array-like, default=1.0
+        Half the interquartile range, in the coefficient's units.
+
+    Examples
+    --------
+    >>> Cauchy(0, 2.5)
+    Cauchy(loc=0, scale=2.5)
+    """
 
     def __init__(self, loc: Any = 0.0, scale: Any = 1.0) -> None:
         super().__init__(1, loc, scale)
@@ -104,7 +189,20 @@ class Cauchy(StudentT):
 
 @dataclass(frozen=True, eq=False)
 class Normal(Prior):
-    """Independent normals. Each argument is one number, or one for each coefficient."""
+    """Independent normals. Each argument is one number, or one for each coefficient.
+
+    Parameters
+    ----------
+    loc : float or array-like, default=0.0
+        The centre.
+    scale : float or array-like, default=1.0
+        The standard deviation, in the coefficient's units.
+
+    Examples
+    --------
+    >>> Normal(0, np.log(4) / 1.96).scale.round(2)  # odds ratios from 1/4 to 4
+    np.float64(0.71)
+    """
 
     loc: Any = 0.0
     scale: Any = 1.0
@@ -127,8 +225,12 @@ class Normal(Prior):
 class LogDensity(Prior):
     """A prior from a function of the vector of coefficients.
 
-    The function returns their joint log-density, or each one's; the constant may be left out.
-    With ``elementwise=True`` it is given many vectors at once, as rows, which is much quicker.
+    Parameters
+    ----------
+    function : callable
+        Returns the coefficients' joint log-density, or each one's. The constant may be left out.
+    elementwise : bool, default=False
+        Whether the function can be given many vectors at once, as rows, which is much quicker.
 
     Examples
     --------

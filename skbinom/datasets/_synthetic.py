@@ -27,7 +27,8 @@ def make_binomial(
 
     Parameters
     ----------
-    n_samples, n_features : int
+    n_samples : int, default=200
+    n_features : int, default=5
     event_rate : float, default=0.5
         The mean probability of the event.
     signal : float, default=1.0
@@ -44,7 +45,10 @@ def make_binomial(
 
     Returns
     -------
-    X, y, and the coefficients if asked for.
+    X : ndarray of shape (n_samples, n_features)
+    y : ndarray of 0 and 1, or the table that `skbinom.counts` makes
+    coef : ndarray of shape (1 + n_features,)
+        Only with ``return_coef``. A separating column's is minus infinity.
 
     Examples
     --------

@@ -15,6 +15,13 @@ def load_titanic() -> pd.DataFrame:
 
     The training file of Kaggle's competition, as packaged by Paul Hendricks (CC0).
 
+    Returns
+    -------
+    DataFrame
+        A row for each passenger: ``PassengerId``, ``Survived`` (0 or 1), ``Pclass``, ``Name``,
+        ``Sex``, ``Age``, ``SibSp`` and ``Parch`` (relatives aboard), ``Ticket``, ``Fare``,
+        ``Cabin`` and ``Embarked``.
+
     Examples
     --------
     >>> load_titanic().shape
@@ -27,6 +34,11 @@ def load_beetles() -> pd.DataFrame:
     """Flour beetles ``killed``, of a ``number`` exposed, at each log ``dose`` of a fumigant.
 
     From Bliss (1935), Annals of Applied Biology 22. The fumigant is carbon disulphide.
+
+    Returns
+    -------
+    DataFrame
+        A row for each of 8 doses.
 
     Examples
     --------
@@ -42,6 +54,11 @@ def load_yanny_laurel() -> pd.DataFrame:
 
     From a survey at the School of Mathematics and Statistics, University of Glasgow.
 
+    Returns
+    -------
+    DataFrame
+        A row for each of 6 groups.
+
     Examples
     --------
     >>> int(load_yanny_laurel().total.sum())
@@ -54,6 +71,11 @@ def load_challenger() -> pd.DataFrame:
     """O-rings with ``damage``, of six, and launch ``temp`` (°F) on 23 earlier shuttle flights.
 
     From the Presidential Commission's report (1986) and Dalal, Fowlkes and Hoadley (1989).
+
+    Returns
+    -------
+    DataFrame
+        A row for each flight.
 
     Examples
     --------
