@@ -1,5 +1,6 @@
 """What all of skbinom's classifiers share: tags, labels, accuracy and the saved format."""
 
+import inspect
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,8 @@ from .._typing import Array
 from ..metrics._scored import Scored
 from ..metrics._totals import total
 
-# Raised whenever the fitted attributes change, with a migration in __setstate__.
-FORMAT_VERSION = 1
+# Raised whenever the fitted attributes change, with a migration such as _from_format_1.
+FORMAT_VERSION = 2
 
 
 class BinomialClassifier(ClassifierMixin, BaseEstimator):
@@ -65,7 +66,17 @@ class BinomialClassifier(ClassifierMixin, BaseEstimator):
                 f"This model was saved in format {version}, and this skbinom reads formats up to "
                 f"{FORMAT_VERSION}. Upgrade skbinom to load it."
             )
+        if version == 1:
+            # Parameters that the format did not know take their defaults.
+            parameters = inspect.signature(type(self)).parameters.values()
+            state = {p.name: p.default for p in parameters if p.default is not p.empty} | state
+            if "classes_" in state:
+                state = self._from_format_1(state)
         super().__setstate__(state)
+
+    def _from_format_1(self, state: dict[str, Any]) -> dict[str, Any]:
+        """A fitted model's state in format 2. A subclass adds its own steps to its parent's."""
+        return state
 
 
 def _right_trials(scored: Scored) -> float:

@@ -45,6 +45,8 @@ class FirthLogisticRegression(FrequentistClassifier):
     fit_intercept : bool, default=True
     offset : str or int, optional
         The name or position of a column of ``X`` whose coefficient is fixed at 1.
+    weight_type : {"auto", "frequency", "sampling"}, default="auto"
+        What ``sample_weight`` holds, as in `BinomialGLMClassifier`.
     class_weight : dict or "balanced", optional
         Weights for the two outcomes. Standard errors are then sandwich estimates.
     tol : float, default=1e-8
@@ -79,6 +81,7 @@ class FirthLogisticRegression(FrequentistClassifier):
         standardize: bool = True,
         fit_intercept: bool = True,
         offset: str | int | None = None,
+        weight_type: str = "auto",
         class_weight: dict[Any, float] | str | None = None,
         tol: float = 1e-8,
         max_iter: int = 1000,
@@ -90,6 +93,7 @@ class FirthLogisticRegression(FrequentistClassifier):
         self.standardize = standardize
         self.fit_intercept = fit_intercept
         self.offset = offset
+        self.weight_type = weight_type
         self.class_weight = class_weight
         self.tol = tol
         self.max_iter = max_iter
@@ -112,6 +116,7 @@ class FirthLogisticRegression(FrequentistClassifier):
                 method="jeffreys" if method.is_penalized_likelihood(link) else self.adjustment,
                 correction=self.correction,
                 shrunk=self.alpha > 0,
+                stopping=self._stopping(training),
             )
         advice = "" if method.is_penalized_likelihood(link) else _NO_ROOT
         warn_unless_converged(fit, self.max_iter, advice)

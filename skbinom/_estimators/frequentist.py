@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,22 +12,14 @@ from .._core.data.aliasing import Aliasing, least_norm
 from .._core.data.moments import mean_squares
 from .._core.fitting import goodness
 from .._core.fitting.fit import Fit
-from .._core.fitting.sandwich import class_weighted_covariance
+from .._core.fitting.sandwich import sandwich_covariance
 from .._core.optimize.newton import Stopping
 from .._input.training import Training
 from .._report.summary import Summary, wald_table
 from .._typing import Array
 from ..links import Link
 from .linear import LinearClassifier, linear_attributes
-
-_TITLES = {
-    "ml": "Binomial regression",
-    "limit": "Binomial regression at the likelihood's limit",
-    "penalized": "Penalised binomial regression",
-    "jeffreys": "Firth regression (Jeffreys' penalty)",
-    "mean": "Mean bias-reduced regression",
-    "median": "Median bias-reduced regression",
-}
+from .notes import notes, statistics, wald_note
 
 
 def fitted_attributes(
@@ -39,6 +32,7 @@ def fitted_attributes(
     correction: str | None = None,
     shrunk: bool = False,
     dispersion: float | str = 1.0,
+    stopping: Stopping = Stopping(),  # noqa: B008 (it is immutable)
 ) -> dict[str, Any]:
     """Everything that a `FrequentistClassifier` stores. All values are plain data.
 
@@ -60,7 +54,8 @@ def fitted_attributes(
     if isinstance(dispersion, str):
         dispersion = goodness.pearson_chi2(fit, link) / df_resid if df_resid > 0 else np.nan
     loglik = float(fit.loglik) + response.log_binomial_coefficients()
-    is_likelihood = not (shrunk or quasi or dispersion != 1 or training.class_weights)
+    is_sandwich = _is_sampled(training) or training.class_weights is not None
+    is_likelihood = not (shrunk or quasi or dispersion != 1 or is_sandwich)
     misfit = -2 * loglik if is_likelihood else np.nan
 
     limits = np.zeros(size)
@@ -70,8 +65,23 @@ def fitted_attributes(
     first = 0 if design.basis.intercept else 1
     covariance = None
     if not shrunk:
-        covariance = _covariance(training, link, fit, limits != 0)[first:, first:] * dispersion
-    return linear_attributes(training, link, beta, predictor, aliased) | {
+        covariance = _covariance(training, link, fit, limits != 0)[first:, first:]
+        covariance = covariance if is_sandwich else covariance * dispersion
+    fitted = linear_attributes(
+        training,
+        link,
+        beta,
+        predictor,
+        aliased,
+        method=method,
+        correction=correction if all(design.totals) else None,
+        shrunk=shrunk,
+        quasi=quasi,
+        wald_df=df_resid if quasi else np.inf,
+        stopping=stopping,
+        limits=limits[first:] if method == "limit" else None,
+    )
+    return fitted | {
         "_covariance": covariance,
         "std_errors_": np.full(size - first, np.nan)
         if covariance is None
@@ -87,22 +97,20 @@ def fitted_attributes(
         "aic_": misfit + 2 * rank,
         "bic_": misfit + math.log(response.n_observations) * rank,
         "dispersion_": float(dispersion),
-        "_limits": limits[first:],
-        "_method": method,
-        "_correction": correction if all(design.totals) else None,
-        "_shrunk": shrunk,
-        "_quasi": quasi,
-        "_class_weights": training.class_weights,
-        "_resampled": False,
-        "_grouped": training.is_grouped,
     }
+
+
+def _is_sampled(training: Training) -> bool:
+    return getattr(training.response, "sampling", False)
 
 
 def _covariance(training: Training, link: Link, fit: Fit, lost: Array) -> Array:
     """Over the intercept and every column, with NaN where there is none."""
     covariance = fit.covariance
-    if training.class_weights:
-        covariance = class_weighted_covariance(fit, link, training.class_weights)
+    if _is_sampled(training):
+        covariance = sandwich_covariance(fit, link, None)
+    elif training.class_weights:
+        covariance = sandwich_covariance(fit, link, training.class_weights)
     if covariance is not None and len(covariance) == len(lost) and not lost.any():
         return covariance
     whole = np.full((len(lost), len(lost)), np.nan)
@@ -146,15 +154,29 @@ class FrequentistClassifier(LinearClassifier):
     aic_: float
     bic_: float
     dispersion_: float
-    _limits: Array
-    """For each parameter: 0 if finite, the sign of its infinity, or NaN if undetermined."""
-    _method: str
-    _correction: str | None
-    _shrunk: bool
-    _quasi: bool
-    _class_weights: tuple[float, float] | None
-    _grouped: bool
-    _resampled: bool
+
+    _method = property(lambda self: self.record_.method)
+    _correction = property(lambda self: self.record_.correction)
+    _shrunk = property(lambda self: self.record_.shrunk)
+    _quasi = property(lambda self: self.record_.quasi)
+    _class_weights = property(lambda self: self.record_.class_weights)
+    _resampled = property(lambda self: self.record_.resampled)
+    _statistics = statistics
+    _notes = notes
+
+    def _wald_df(self) -> float:
+        return self.record_.wald_df
+
+    def _title(self) -> str:
+        return self.record_.title
+
+    def _from_format_1(self, state: dict[str, Any]) -> dict[str, Any]:
+        state = super()._from_format_1(state)
+        fields = ["correction", "shrunk", "quasi", "class_weights", "resampled", "limits"]
+        how = {name: state.pop(f"_{name}") for name in fields}
+        how["wald_df"] = state["df_resid_"] if how["quasi"] else np.inf
+        how["stopping"] = Stopping(state["tol"], state["max_iter"])
+        return state | {"record_": replace(state["record_"], **how)}
 
     @property
     def covariance_(self) -> Array:
@@ -173,7 +195,8 @@ class FrequentistClassifier(LinearClassifier):
         """Withdraw what takes resampled rows for real observations."""
         self._covariance = None
         self.std_errors_ = np.full_like(self.std_errors_, np.nan)
-        self.aic_, self.bic_, self._resampled = np.nan, np.nan, True
+        self.aic_, self.bic_ = np.nan, np.nan
+        self.record_ = replace(self.record_, resampled=True)
 
     def summary(self, *, level: float = 0.95, feature_names: Any = None) -> Summary:
         """The coefficient table, deviances, AIC and BIC: R's ``summary(fit)``.
@@ -190,75 +213,14 @@ class FrequentistClassifier(LinearClassifier):
         Summary
             It prints as text, renders in notebooks, and has the frame as ``.table``.
         """
-        names = self._parameter_names(feature_names)
-        with np.errstate(invalid="ignore"):
-            estimate = np.where(self._limits == 0, self._parameters(), self._limits * np.inf)
-        table = wald_table(estimate, self.std_errors_, names, level, self._wald_df())
-        lines = [*self._statistics(), *self._wald_note(level), *self._notes(names)]
-        return Summary(self._title(), table, lines)
-
-    def _wald_df(self) -> float:
-        return self.df_resid_ if self._quasi else np.inf
-
-    def _title(self) -> str:
-        method = "Quasi-binomial regression" if self._quasi else _TITLES["ml"]
-        method = method if self._method == "ml" else _TITLES[self._method]
-        correction = f" with {self._correction.upper()}" if self._correction else ""
-        event = "a success" if self._grouped else f"y = {self.classes_.tolist()[1]!r}"
-        return f"{method}{correction}, {self.link_.name} link. Event: {event}"
-
-    def _statistics(self) -> list[str]:
-        if self._class_weights or self._resampled:
-            return []
-        lines = [
-            f"Null deviance: {self.null_deviance_:.3f} on {self.df_null_:.10g} degrees of freedom",
-            f"Residual deviance: {self.deviance_:.3f} on {self.df_resid_:.10g} degrees of freedom",
-        ]
-        if not np.isnan(self.aic_):
-            lines.append(f"AIC: {self.aic_:.3f}  BIC: {self.bic_:.3f}")
-        if self._quasi or self.dispersion_ != 1:
-            source = "Pearson's estimate" if self._quasi else "as given"
-            lines.append(f"Dispersion: {self.dispersion_:.5g} ({source}); there is no AIC or BIC.")
-        return lines
-
-    def _wald_note(self, level: float) -> list[str]:
-        if np.isnan(self.std_errors_).all():
-            return []
-        note = f"Wald {'t' if self._quasi else 'z'} tests and {100 * level:g}% intervals."
-        if self._method == "jeffreys" and not self._class_weights:
-            note += " In small samples, prefer the profile intervals of skbinom.analyze."
-        return [note]
-
-    def _notes(self, names: list[str]) -> list[str]:
-        columns, notes = np.array(names[self._has_intercept :], dtype=object), []
-        if self.aliased_.any():
-            notes.append(
-                f"Aliased with earlier columns, so set to 0: {', '.join(columns[self.aliased_])}"
-            )
-        if self._offset is not None:
-            notes.append(f"Offset, with its coefficient fixed at 1: {columns[self._offset]}")
-        if self.separated_:
-            shown = "its limit" if self._method == "limit" else "a bias-reduced fit"
-            notes.append(
-                "The data are separated, so no maximum likelihood estimate exists; "
-                f"this is {shown}."
-            )
-        if self.on_boundary_:
-            notes.append(
-                "A fitted probability is 0 or 1. Standard errors do not hold on that edge."
-            )
-        if self._shrunk:
-            notes.append(
-                "The penalty biases the estimates towards 0, so there are no standard errors, "
-                "tests, AIC or BIC."
-            )
-        if self._class_weights:
-            notes.append(
-                "Class weights add no information, so any standard errors are sandwich estimates, "
-                "and deviances, AIC and BIC are withheld."
-            )
-        if self._resampled:
-            notes.append("Resampled rows are not data: get standard errors from skbinom.bootstrap.")
-        if not self.converged_:
-            notes.append("The fit did not converge.")
-        return notes
+        names, record, estimate = (
+            self._parameter_names(feature_names),
+            self.record_,
+            self._parameters(),
+        )
+        if record.limits is not None:
+            with np.errstate(invalid="ignore"):
+                estimate = np.where(record.limits == 0, estimate, record.limits * np.inf)
+        table = wald_table(estimate, self.std_errors_, names, level, record.wald_df)
+        lines = [*statistics(self), *wald_note(self, level), *notes(self, names)]
+        return Summary(record.title, table, lines)

@@ -42,6 +42,11 @@ class BinomialGLMClassifier(FrequentistClassifier):
     fit_intercept : bool, default=True
     offset : str or int, optional
         The name or position of a column of ``X`` whose coefficient is fixed at 1.
+    weight_type : {"auto", "frequency", "sampling"}, default="auto"
+        What ``sample_weight`` holds: how often each row occurs; or survey, propensity or boosting
+        weights, whose scale changes nothing and whose standard errors are the sandwich of R's
+        ``svyglm``. ``"auto"`` takes whole numbers for frequencies and any others for sampling
+        weights; with proportions it takes them for the trials.
     class_weight : dict or "balanced", optional
         Weights for the two outcomes. Standard errors are then sandwich estimates.
     dispersion : float or "pearson", default=1.0
@@ -98,6 +103,7 @@ class BinomialGLMClassifier(FrequentistClassifier):
         standardize: bool = True,
         fit_intercept: bool = True,
         offset: str | int | None = None,
+        weight_type: str = "auto",
         class_weight: dict[Any, float] | str | None = None,
         dispersion: float | str = 1.0,
         on_separation: str = "firth",
@@ -111,6 +117,7 @@ class BinomialGLMClassifier(FrequentistClassifier):
         self.standardize = standardize
         self.fit_intercept = fit_intercept
         self.offset = offset
+        self.weight_type = weight_type
         self.class_weight = class_weight
         self.dispersion = dispersion
         self.on_separation = on_separation
@@ -128,7 +135,7 @@ class BinomialGLMClassifier(FrequentistClassifier):
         y : array-like of shape (n_rows,), or the result of `skbinom.counts`
             Two labels, proportions, or counts.
         sample_weight : array-like of shape (n_rows,), optional
-            How many times each row occurs; for proportions, the trials.
+            Frequencies or sampling weights (see ``weight_type``); for proportions, the trials.
         """
         link = self._checked_link()
         self._check_parameters()
@@ -149,6 +156,7 @@ class BinomialGLMClassifier(FrequentistClassifier):
                 method=method,
                 correction="flac" if method == "jeffreys" else None,
                 shrunk=self.alpha > 0,
+                stopping=self._stopping(training),
                 dispersion=self.dispersion,
             )
         warn_unless_converged(fit, self.max_iter)

@@ -17,6 +17,7 @@ from .._input.training import INTERCEPT, Training, read_training
 from .._typing import Array
 from ..links import Link, get_link
 from .base import BinomialClassifier
+from .record import FitRecord
 
 # Within this distance of a probability of one half, rounding decides the side. Such rows are
 # given exactly a half, so that predict, decision_function and predict_proba always agree.
@@ -42,11 +43,26 @@ class LinearClassifier(BinomialClassifier):
     intercept_: Array
     aliased_: Array
     n_features_in_: int
-    _offset: int | None
-    _has_intercept: bool
-    _predictor: Array
-    """Intercept and coefficients that also serve rows which break an aliasing."""
-    _median_eta: float
+    record_: FitRecord
+
+    _offset = property(lambda self: self.record_.offset)
+    _has_intercept = property(lambda self: self.record_.intercept)
+    _grouped = property(lambda self: self.record_.grouped)
+    _predictor = property(lambda self: predictor(self))
+
+    def _from_format_1(self, state: dict[str, Any]) -> dict[str, Any]:
+        shift = state.pop("_predictor") - np.r_[state["intercept_"], state["coef_"][0]]
+        del state["_median_eta"]
+        record = FitRecord(
+            state["link_"],
+            state["classes_"],
+            intercept=state.pop("_has_intercept"),
+            offset=state.pop("_offset"),
+            grouped=state.pop("_grouped"),
+            method=state.pop("_method", "bayes"),
+            alias_shift=shift if shift.any() else None,
+        )
+        return state | {"record_": record}
 
     def _checked_link(self) -> Link:
         """The link, once the parameters that all subclasses have are checked."""
@@ -68,7 +84,8 @@ class LinearClassifier(BinomialClassifier):
             from .._input.dask.training import read_dask_training
 
             return read_dask_training(X, y, sample_weight, link=link, **options)
-        return read_training(X, y, sample_weight, **options)
+        weight_type = getattr(self, "weight_type", "auto")
+        return read_training(X, y, sample_weight, weight_type=weight_type, **options)
 
     def _read_new(self, X: Any) -> Features:
         if not self.__sklearn_is_fitted__():
@@ -109,21 +126,22 @@ class LinearClassifier(BinomialClassifier):
         """The same for a function of the linear predictor."""
 
         def columns(z: Matrix) -> tuple[Any, bool]:
-            eta = z.times(slopes := self._predictor[1:])
-            eta += self._predictor[0]
+            beta = predictor(self)
+            eta = z.times(slopes := beta[1:])
+            eta += beta[0]
             # BLAS may skip a column whose coefficient is zero, and any NaN in it.
             return function(eta), bool(slopes.all()) and math.isfinite(eta.sum())
 
         return self._map_blocks(X, columns, width)
 
     def _margin(self, eta: Array) -> Array:
-        margin = eta - self._median_eta
+        margin = eta - self.record_.median_eta
         margin[np.abs(margin) < _TIE] = 0.0
         return margin
 
     def _by_class(self, eta: Array, event: Array, other: Array, half: float) -> list[Array]:
         """Columns in the order of ``classes_``, with ``half`` in both where they tie."""
-        tied = np.abs(eta - self._median_eta) < _TIE
+        tied = np.abs(eta - self.record_.median_eta) < _TIE
         return [np.where(tied, half, v) for v in (other, event)] if tied.any() else [other, event]
 
     @lazy_on_dask(())
@@ -167,17 +185,27 @@ class LinearClassifier(BinomialClassifier):
                 f"feature_names has {len(feature_names)} names for {self.n_features_in_} columns. "
                 "In a pipeline, pass pipeline[:-1].get_feature_names_out()."
             )
-        return [INTERCEPT] * self._has_intercept + [str(name) for name in feature_names]
+        return [INTERCEPT] * self.record_.intercept + [str(name) for name in feature_names]
 
     def _parameters(self) -> Array:
         """The intercept, if fitted, and the coefficients."""
-        return np.concatenate([self.intercept_[: self._has_intercept], self.coef_[0]])
+        return np.concatenate([self.intercept_[: self.record_.intercept], self.coef_[0]])
+
+
+def predictor(model: LinearClassifier) -> Array:
+    """The intercept and coefficients that predict, also for rows that break an aliasing."""
+    beta = np.concatenate([model.intercept_, model.coef_], axis=None, dtype=float)
+    shift = model.record_.alias_shift
+    return beta if shift is None else beta + shift
 
 
 def linear_attributes(
-    training: Training, link: Link, beta: Array, predictor: Array, aliased: Array
+    training: Training, link: Link, beta: Array, predictor: Array, aliased: Array, **how: Any
 ) -> dict[str, Any]:
-    """What a `LinearClassifier` stores, from vectors over the intercept and every column."""
+    """What a `LinearClassifier` stores, from vectors over the intercept and every column.
+
+    ``how`` holds the fields of the `FitRecord` that the training data do not settle.
+    """
     features = training.features
     if training.offset is not None:
         beta[training.offset + 1] = predictor[training.offset + 1] = 1.0
@@ -188,10 +216,17 @@ def linear_attributes(
         "coef_": beta[None, 1:],
         "aliased_": aliased[1:],
         "n_features_in_": features.x.shape[1],
-        "_offset": training.offset,
-        "_has_intercept": training.design.basis.intercept,
-        "_predictor": predictor,
-        "_median_eta": float(link.quantile(0.5)),
+        "record_": FitRecord(
+            link,
+            training.response.classes,
+            training.design.basis.intercept,
+            training.offset,
+            training.is_grouped,
+            weight_type=getattr(training.response, "weight_type", None),
+            class_weights=training.class_weights,
+            alias_shift=predictor - beta if aliased.any() else None,
+            **how,
+        ),
     }
     if features.names is not None:
         fitted["feature_names_in_"] = np.array(features.names, dtype=object)

@@ -1,6 +1,7 @@
 """The one parser of ``y``: labels, proportions with trials, or counts."""
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,11 @@ from sklearn.exceptions import DataConversionWarning
 from .._core.data.response import Response
 from .._typing import Array
 from .dask.partitions import is_dask, lazy_table, refuse_dask
+from .parameters import check_choice
 from .vectors import as_array, as_floats, read_amounts, where
 
 _COUNT_NAMES = ["successes", "failures"]
+WEIGHT_TYPES = ("auto", "frequency", "sampling")
 
 
 def counts(successes: Any, *, trials: Any = None, failures: Any = None) -> pd.DataFrame:
@@ -68,16 +71,37 @@ def is_counts(y: Any) -> bool:
 
 
 def read_response(
-    y: Any, sample_weight: Any = None, *, classes: Array | None = None, pos_label: Any = None
+    y: Any,
+    sample_weight: Any = None,
+    *,
+    classes: Array | None = None,
+    pos_label: Any = None,
+    weight_type: str = "frequency",
 ) -> Response:
     """Successes and failures by row.
 
     The event among labels is ``pos_label``, or else the later of ``classes``, or else the later
     label in sorted order. One label alone is accepted where its meaning is clear.
+
+    ``weight_type="auto"`` takes whole numbers for frequencies, and any others for sampling
+    weights; with proportions it takes them for the trials.
     """
+    check_choice("weight_type", weight_type, WEIGHT_TYPES)
     response = read_rows(y, sample_weight, classes, pos_label)
     check_trials(response.totals)
+    weights = response.frequency
+    if weight_type == "sampling":
+        if response.form == "proportions":
+            response = replace(response, frequency=response.trials)
+        return response.as_sampled()
+    if weight_type == "auto" and weights is not None and not is_whole(weights).all():
+        return response.as_sampled()
     return response
+
+
+def is_whole(values: Array, precision: float = np.finfo(float).eps) -> Array:
+    """Which of the non-negative values are whole numbers, give or take rounding."""
+    return np.abs(values - np.rint(values)) <= 4 * precision * values
 
 
 def check_trials(totals: tuple[float, float]) -> None:
@@ -119,9 +143,11 @@ def read_rows(
     return response
 
 
-def read_training_response(y: Any, sample_weight: Any, n_rows: int) -> Response:
+def read_training_response(
+    y: Any, sample_weight: Any, n_rows: int, weight_type: str = "frequency"
+) -> Response:
     """The response of a fit, which has a row for each of ``X`` and, if labels, both of them."""
-    response = read_response(y, sample_weight, classes=np.empty(0))
+    response = read_response(y, sample_weight, classes=np.empty(0), weight_type=weight_type)
     check_length(response, n_rows, "X")
     check_both_labels(response)
     return response
@@ -253,7 +279,7 @@ def _from_proportions(values: Array, trials: Array | None) -> Response:
         )
     successes = values * trials
     whole = np.rint(successes)
-    rounded = (np.abs(successes - whole) <= 4 * precision * successes) & (whole <= trials)
+    rounded = is_whole(successes, precision) & (whole <= trials)
     successes = np.where(rounded, whole, successes)
     return Response(successes, trials - successes, None, np.arange(2), "proportions")
 

@@ -54,9 +54,10 @@ def read_training(
     fit_intercept: bool = True,
     offset: Any = None,
     class_weight: Any = None,
+    weight_type: str = "frequency",
 ) -> Training:
     features = read_features(X)
-    response = read_training_response(y, sample_weight, features.x.shape[0])
+    response = read_training_response(y, sample_weight, features.x.shape[0], weight_type)
     column = offset_column(offset, features, X)
     training = _assemble(features, response, bool(fit_intercept), column, class_weight)
     if not training.design.lengths.sum() < 1e145 or response.occupied is not None:

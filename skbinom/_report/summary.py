@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -41,6 +42,12 @@ def wald_table(
     return pd.DataFrame(
         wald_values(estimate, std_error, level, df), index, WALD_COLUMNS.copy(deep=True)
     )
+
+
+def listed(names: Any, most: int = 20) -> str:
+    """Names for a sentence, cut short where there are many."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
 
 
 def _number(value: float) -> str:

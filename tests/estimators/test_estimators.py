@@ -52,7 +52,7 @@ def test_frequency_weights_on_counts_repeat_rows(forms):
     model = BinomialGLMClassifier(dispersion="pearson")
     weighted = clone(model).fit(X, y, repeats)
     repeated = clone(model).fit(X.repeat(repeats, axis=0), y.loc[y.index.repeat(repeats)])
-    assert str(weighted.summary()) == str(repeated.summary())
+    assert str(weighted.summary()).startswith(f"{repeated.summary()}\nFrequency weights")
     assert weighted.loglik_ == pytest.approx(repeated.loglik_)
 
 

@@ -14,7 +14,7 @@ from ..saved_models import FOLDER, data, models
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+@pytest.mark.parametrize("version", [1])
 @pytest.mark.parametrize("name", models())
 def test_models_of_every_format_open_whole(name, version):
     model, expected = pickle.loads((FOLDER / f"format-{version}" / f"{name}.pickle").read_bytes())

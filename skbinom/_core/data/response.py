@@ -1,6 +1,6 @@
 """The one form that labels, proportions and counts are all reduced to."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -9,18 +9,23 @@ from scipy import special
 
 from ..._typing import Array
 
+WeightType = Literal["frequency", "sampling"]
+
 
 @dataclass(frozen=True)
 class Response:
-    """Successes and failures by row, already multiplied by any frequency weights."""
+    """Successes and failures by row, already multiplied by any weights."""
 
     stored_successes: Array
     """In any type of number: plain labels take a byte each until they are asked for as floats."""
     stored_failures: Array
     frequency: Array | None
-    """How many times each row occurs; None means once."""
+    """The weight of each row; None means 1."""
     classes: Array
     form: Literal["labels", "proportions", "counts"]
+    sampling: bool = False
+    """Whether the weights are sampling weights, which count nothing. They are then scaled to leave
+    the number of trials as it was without them."""
 
     def __len__(self) -> int:
         return len(self.stored_successes)
@@ -36,7 +41,25 @@ class Response:
     def take(self, rows: Array) -> "Response":
         frequency = None if self.frequency is None else self.frequency[rows]
         successes, failures = self.stored_successes[rows], self.stored_failures[rows]
-        return Response(successes, failures, frequency, self.classes, self.form)
+        taken = replace(
+            self, stored_successes=successes, stored_failures=failures, frequency=frequency
+        )
+        return taken.as_sampled() if self.sampling else taken
+
+    def as_sampled(self) -> "Response":
+        """The same rows, with their weights taken as sampling weights."""
+        weights = np.ones(len(self)) if self.frequency is None else self.frequency
+        used, trials = weights > 0, self.trials
+        scale = (trials[used] / weights[used]).sum() / trials.sum() if trials.any() else 1.0
+        successes, failures = scale * self.successes, scale * self.failures
+        return Response(successes, failures, scale * weights, self.classes, self.form, True)
+
+    @property
+    def weight_type(self) -> WeightType | None:
+        """What the weights were taken for; None if there are none."""
+        if self.sampling:
+            return "sampling"
+        return None if self.frequency is None else "frequency"
 
     @property
     def trials(self) -> Array:
@@ -66,14 +89,14 @@ class Response:
     @cached_property
     def repeats(self) -> Array | float:
         """How many times each row that has trials occurs."""
-        if self.frequency is None:
+        if self.frequency is None or self.sampling:
             return 1.0
         return self.frequency if self.occupied is None else self.frequency[self.occupied]
 
     @property
     def n_observations(self) -> float:
         """The rows that degrees of freedom and BIC count."""
-        if self.frequency is None:
+        if self.frequency is None or self.sampling:
             return len(self if self.occupied is None else self.occupied)
         return float(np.sum(self.repeats))
 
