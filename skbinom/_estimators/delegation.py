@@ -8,25 +8,11 @@ from sklearn.utils.validation import has_fit_parameter
 
 from .._core.data.response import Response
 from .._input.grouping import outcome_rows, trial_rows
+from .._input.pipelines import unwrap
 from .._input.response import counts
 from .._input.tables import take_rows
 from .._typing import Array
 from .base import BinomialClassifier
-
-
-def unwrap(model: Any) -> tuple[list[Any], Any]:
-    """The steps before the final estimator, samplers among them, and that estimator."""
-    steps: list[Any] = []
-    while True:
-        if isinstance(model, Pipeline):
-            steps += [step for _, step in model.steps[:-1] if step not in (None, "passthrough")]
-            model = model.steps[-1][1]
-        elif hasattr(model, "best_estimator_"):
-            model = model.best_estimator_
-        elif type(model).__name__ in ("FixedThresholdClassifier", "TunedThresholdClassifierCV"):
-            model = getattr(model, "estimator_", model.estimator)
-        else:
-            return steps, model
 
 
 def has_sampler(steps: list[Any]) -> bool:
