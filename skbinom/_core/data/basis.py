@@ -4,10 +4,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg
 
 from ..._typing import Array
 from ..linalg.matrix import Bordered, Dense, Matrix, as_matrix
+from ..linalg.stacked import Stacked
 
 
 @dataclass(frozen=True)
@@ -44,14 +45,18 @@ class Basis:
 
     def matrix(self, x: Any) -> Matrix:
         """The model matrix of some rows of the user's table."""
+        z: Any = as_matrix(x)
         columns: Any = slice(None) if len(self.columns) == x.shape[1] else self.columns
-        if self.centre is not None or 2 * len(self.columns) < x.shape[1]:
-            x, columns = (x if sparse.issparse(x) else np.asarray(x))[:, columns], slice(None)
-        if self.centre is not None and sparse.issparse(x):
-            x = x - sparse.csr_array(np.ones((x.shape[0], 1))) @ sparse.csr_array(self.centre[None])
-        elif self.centre is not None:
-            x = x - self.centre
-        z = Bordered(as_matrix(x), self.intercept, columns)
+        # Picking columns copies them, which pays if they are few or must be copied anyway.
+        picks = self.centre is not None or isinstance(z, Stacked) or 2 * self.size < x.shape[1]
+        if picks and columns is self.columns:
+            z, columns = z.columns(columns), slice(None)
+        if self.centre is not None:
+            z = z.less(self.centre)
+        if not isinstance(z, Stacked):
+            z = Bordered(z, self.intercept, columns)
+        elif self.intercept:
+            z = z.with_ones()
         return z if self.whitening is None else Dense(z.times(self.whitening))
 
     def to_beta(self, theta: Array) -> Array:

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from ..._typing import Array
 from ..linalg.matrix import Dense, Matrix, chunks
+from ..linalg.stacked import Stacked
 from ..threads import thread_map
 from .basis import Basis
 from .response import Response
@@ -30,6 +31,8 @@ class Block(NamedTuple):
     successes: Array
     failures: Array
     offset: Array | None
+    frequency: Array | None = None
+    """How many times each row occurs, if not once. The counts are already multiplied by it."""
 
     @property
     def trials(self) -> Array:
@@ -57,11 +60,12 @@ class Part(NamedTuple):
     offset: Array | None
     used: Array | None = None
     """The rows of ``x`` that the other fields belong to; None means all."""
+    frequency: Array | None = None
 
     def load(self, basis: Basis) -> Block:
         x = self.x if self.used is None else self.x[self.used]
         successes, failures = np.asarray(self.successes, float), np.asarray(self.failures, float)
-        return Block(basis.matrix(x), successes, failures, self.offset)
+        return Block(basis.matrix(x), successes, failures, self.offset, self.frequency)
 
     def totals(self) -> tuple[float, float]:
         return float(self.successes.sum()), float(self.failures.sum())
@@ -71,15 +75,21 @@ class Part(NamedTuple):
         rows = np.flatnonzero(mask)
         if len(rows) in (0, len(mask)):
             return [self] * bool(len(rows))
-        offset = None if self.offset is None else self.offset[rows]
-        used = rows if self.used is None else self.used[rows]
-        return [Part(self.x, self.successes[rows], self.failures[rows], offset, used)]
+        return [self._rows(rows, self.x, rows if self.used is None else self.used[rows])]
+
+    def _rows(self, rows: Any, x: Any, used: Array | None = None) -> Part:
+        offset, frequency = (v if v is None else v[rows] for v in (self.offset, self.frequency))
+        return Part(x, self.successes[rows], self.failures[rows], offset, used, frequency)
 
     def take(self, rows: Array, weight: Array | float = 1.0) -> Part:
         """A copy of some rows, each standing for ``weight`` rows."""
-        x = self.x[rows if self.used is None else self.used[rows]]
-        offset = None if self.offset is None else self.offset[rows]
-        return Part(x, self.successes[rows] * weight, self.failures[rows] * weight, offset)
+        part = self._rows(rows, self.x[rows if self.used is None else self.used[rows]])
+        frequency = np.ones(len(rows)) if part.frequency is None else part.frequency
+        return part._replace(
+            successes=part.successes * weight,
+            failures=part.failures * weight,
+            frequency=frequency * weight,
+        )
 
 
 def row_blocks(x: Any) -> list[slice]:
@@ -88,6 +98,12 @@ def row_blocks(x: Any) -> list[slice]:
     if sparse.issparse(x):
         # Each block returns a result as wide as the table, which must not dominate its work.
         return chunks(n_rows, x.nnz // n_rows + _ROW_OVERHEAD, max(2 * _BLOCK_SIZE, 200 * width))
+    if isinstance(x, Stacked):
+        # Nor must its Gram matrix, of which only the border is formed for a wide factor.
+        wide = x.wide_factor
+        border = width * (width - (0 if wide is None else x.blocks[wide].shape[1]))
+        cost = int(x.entries_per_row) + _ROW_OVERHEAD
+        return chunks(n_rows, cost, max(2 * _BLOCK_SIZE, 6 * border))
     cost = width + _ROW_OVERHEAD
     # Each thread holds a copy of its block, unless the table is an array of doubles already.
     is_copied = not (isinstance(x, np.ndarray) and x.dtype == float)
@@ -95,23 +111,25 @@ def row_blocks(x: Any) -> list[slice]:
     return chunks(n_rows, cost, max(size, 6 * width**2))
 
 
-def split(x: Any, successes: Array, failures: Array, offset: Array | None) -> list[Part]:
+def split(
+    x: Any, successes: Array, failures: Array, offset: Array | None, frequency: Array | None = None
+) -> list[Part]:
     """Cut a table into parts, without copying a dense one."""
-    blocks = row_blocks(x)
-    if len(blocks) == 1:
-        return [Part(x, successes, failures, offset)]
-    return [
-        Part(x[rows], successes[rows], failures[rows], None if offset is None else offset[rows])
-        for rows in blocks
-    ]
+    whole, blocks = Part(x, successes, failures, offset, None, frequency), row_blocks(x)
+    return [whole] if len(blocks) == 1 else [whole._rows(rows, x[rows]) for rows in blocks]
 
 
 def join(parts: Sequence[Part]) -> list[Part]:
     """Regroup small parts into full-sized ones."""
-    xs, successes, failures, offsets, _ = zip(*parts, strict=True)
-    x = sparse.vstack(xs, format="csr") if sparse.issparse(xs[0]) else np.concatenate(xs)
-    offset = None if offsets[0] is None else np.concatenate(offsets)
-    return split(x, np.concatenate(successes), np.concatenate(failures), offset)
+    xs, successes, failures, offsets, _, frequencies = zip(*parts, strict=True)
+    if isinstance(xs[0], Stacked):
+        x: Any = Stacked.joined(xs)
+    else:
+        x = sparse.vstack(xs, format="csr") if sparse.issparse(xs[0]) else np.concatenate(xs)
+    offset, frequency = (
+        v[0] if v[0] is None else np.concatenate(v) for v in (offsets, frequencies)
+    )
+    return split(x, np.concatenate(successes), np.concatenate(failures), offset, frequency)
 
 
 def add(results: Iterable[Any]) -> Any:
@@ -136,7 +154,7 @@ def parts_of(
     if offset_column is not None:
         only = Basis(False, np.array([offset_column]))
         offset = np.concatenate([only.matrix(x[rows]).toarray()[:, 0] for rows in row_blocks(x)])
-    parts = split(x, successes, failures, offset)
+    parts = split(x, successes, failures, offset, response.frequency)
     if response.occupied is None:
         return parts
     return add(part.where(part.successes + part.failures > 0) for part in parts)
@@ -155,7 +173,7 @@ class Design:
     def __init__(self, parts: Sequence[Part], basis: Basis) -> None:
         self.parts, self.basis = parts, basis
         self.has_offset = parts[0].offset is not None
-        self.is_sparse = sparse.issparse(parts[0].x)
+        self.is_sparse = sparse.issparse(parts[0].x) or isinstance(parts[0].x, Stacked)
         self.is_small = len(parts) == 1
         """Whether the design is one block, which is then loaded once and kept."""
 

@@ -65,6 +65,26 @@ class Matrix(ABC):
     def toarray(self) -> Array:
         """``Z`` itself."""
 
+    @property
+    def entries_per_row(self) -> float:
+        """How many numbers are stored for the average row."""
+        return self.shape[1]
+
+    def curvature(self, w: Array) -> Any:
+        """`gram`, or the same as an `Arrow` where the matrix has a wide factor."""
+        return self.gram(w)
+
+    def columns(self, index: Array) -> Matrix:
+        """Some of the columns."""
+        return Dense(self.toarray()[:, index])
+
+    def less(self, centre: Array) -> Matrix:
+        """Each column less a number."""
+        return Dense(self.toarray() - centre)
+
+    def tocsr(self) -> sparse.csr_array:
+        return sparse.csr_array(self.toarray())
+
     def is_finite(self) -> bool:
         """Whether every entry is finite; also False if they are so large that sums overflow."""
         return math.isfinite(self.times(np.ones(self.shape[1])).sum())
@@ -191,6 +211,23 @@ class Sparse(Matrix):
     def toarray(self) -> Array:
         return self.z.toarray()
 
+    @property
+    def entries_per_row(self) -> float:
+        return self.z.nnz / max(self.shape[0], 1)
+
+    def columns(self, index: Array) -> Matrix:
+        return Sparse(self.z[:, index])
+
+    def less(self, centre: Array) -> Matrix:
+        ones = sparse.csr_array(np.ones((self.shape[0], 1)))
+        return Sparse(self.z - ones @ sparse.csr_array(centre[None]))
+
+    def tocsr(self) -> sparse.csr_array:
+        return self.z
+
+    def row_lengths_squared(self, scale: Array) -> Array:
+        return self.z.power(2) @ scale**2
+
 
 class Bordered(Matrix):
     """A column of ones, if asked for, and some columns of another matrix, without a copy."""
@@ -255,6 +292,8 @@ class Columns:
 
 def as_matrix(x: Any) -> Matrix:
     """Rows of the user's table, in double precision."""
+    if isinstance(x, Matrix):
+        return x
     if sparse.issparse(x):
         return Sparse(x)
     return Dense(np.asarray(x, dtype=float))

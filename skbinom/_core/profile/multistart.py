@@ -47,7 +47,7 @@ class Terrain:
     def __init__(self, design: Design, link: Link, jeffreys: bool, ray: Array) -> None:
         """``ray`` scales all the coefficients up, which is where other maxima tend to lie."""
         self.link, self.jeffreys, self.ray = link, jeffreys, ray
-        self.z, successes, failures, offset, _ = join(design.parts)[0]
+        self.z, successes, failures, offset = join(design.parts)[0][:4]
         self.block = Block(Dense(self.z), successes, failures, offset)
         # Branches multiply when the rows carry less information than one for each parameter.
         weights = expected_weights(self.block, link.tails(np.asarray(offset)))

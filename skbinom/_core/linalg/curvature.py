@@ -1,0 +1,141 @@
+"""Positive definite matrices, factorised straight by LAPACK: SciPy's checks outweigh a small solve.
+
+A wide factor's diagonal block is eliminated first, which leaves only its Schur complement to
+factorise.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+from scipy.linalg import lapack
+
+from ..._typing import Array
+from ..lazy import lazy
+from .arrow import Arrow, Symmetric
+from .covariance import Covariance
+from .matrix import Matrix
+
+
+class Curvature(ABC):
+    """A factorised positive definite matrix ``H``."""
+
+    matrix: Symmetric
+
+    @abstractmethod
+    def solve(self, b: Array) -> Array:
+        """``H^-1 b``, for a vector or a matrix."""
+
+    @abstractmethod
+    def half_log_det(self) -> float:
+        """Half the log of the determinant."""
+
+    @abstractmethod
+    def condition(self) -> float:
+        """An estimate of the condition number once the diagonal is scaled to ones."""
+
+    @abstractmethod
+    def variances(self, z: Matrix) -> Array:
+        """The diagonal of ``Z H^-1 Z'``; times the rows' weights, these are their leverages."""
+
+    @abstractmethod
+    def covariance(self) -> Covariance:
+        """``H^-1``."""
+
+
+def factorize(matrix: Symmetric) -> Curvature | None:
+    """None if the matrix is not positive definite."""
+    return Eliminated.of(matrix) if isinstance(matrix, Arrow) else Cholesky.of(matrix)
+
+
+class Cholesky(Curvature):
+    """``matrix = upper.T @ upper``."""
+
+    def __init__(self, matrix: Array, upper: Array) -> None:
+        self.matrix, self.upper = matrix, upper
+
+    @classmethod
+    def of(cls, matrix: Symmetric) -> Cholesky | None:
+        """The dense factor of any symmetric matrix; None if it is not positive definite."""
+        upper, failed = lapack.dpotrf(matrix := np.asarray(matrix))
+        return None if failed or (upper.size and not upper[-1, -1] < np.inf) else cls(matrix, upper)
+
+    def solve(self, b: Array) -> Array:
+        return lapack.dpotrs(self.upper, b)[0] if len(b) else b
+
+    @lazy
+    def _root(self) -> Array:
+        return lapack.dtrtri(self.upper)[0] if self.upper.size else self.upper
+
+    def inverse_root(self) -> Array:
+        """The upper triangular ``root`` for which ``root @ root.T`` is the inverse."""
+        return self._root
+
+    def inverse(self) -> Array:
+        return np.dot(self._root, self._root.T)
+
+    def half_log_det(self) -> float:
+        return float(np.log(self.upper.diagonal()).sum())
+
+    @lazy
+    def _condition(self) -> float:
+        return _condition(self.upper, self.matrix.diagonal())
+
+    def condition(self) -> float:
+        return self._condition
+
+    def variances(self, z: Matrix) -> Array:
+        return z.row_squares(self._root)
+
+    def covariance(self) -> Covariance:
+        return Covariance(self.inverse())
+
+
+class Eliminated(Curvature):
+    """An `Arrow` whose levels are solved for in terms of the other coordinates."""
+
+    def __init__(self, matrix: Arrow, means: Array, schur: Cholesky) -> None:
+        self.matrix, self.schur = matrix, schur
+        self.means = means
+        """Each level's weighted mean of the other columns."""
+
+    @classmethod
+    def of(cls, matrix: Arrow) -> Eliminated | None:
+        if not (matrix.shaft > 0).all():
+            return None
+        means = matrix.border / matrix.shaft[:, None]
+        schur = Cholesky.of(matrix.corner - matrix.border.T @ means)
+        return schur and cls(matrix, means, schur)
+
+    def solve(self, b: Array) -> Array:
+        arrow = self.matrix
+        on_levels = b[arrow.levels]
+        others = self.schur.solve(b[arrow.others] - self.means.T @ on_levels)
+        return arrow.merged((on_levels.T / arrow.shaft).T - self.means @ others, others)
+
+    def half_log_det(self) -> float:
+        return float(np.log(self.matrix.shaft).sum() / 2 + self.schur.half_log_det())
+
+    def condition(self) -> float:
+        return _condition(self.schur.upper, self.matrix.corner.diagonal())
+
+    @lazy
+    def _inverse(self) -> tuple[Array, Array]:
+        """``root`` and ``own`` such that the inverse is ``root @ root.T + diag(own)``."""
+        arrow, root = self.matrix, self.schur.inverse_root()
+        own = arrow.merged(1 / arrow.shaft, np.zeros(len(root)))
+        return arrow.merged(-self.means @ root, root), own
+
+    def variances(self, z: Matrix) -> Array:
+        root, own = self._inverse
+        return z.row_squares(root) + z.row_lengths_squared(np.sqrt(own))
+
+    def covariance(self) -> Covariance:
+        root, own = self._inverse
+        return Covariance(np.eye(root.shape[1]), root, own)
+
+
+def _condition(upper: Array, diagonal: Array) -> float:
+    reciprocal = lapack.dpocon(upper / np.sqrt(diagonal), 1.0)[0] if upper.size else 1.0
+    return 1 / reciprocal if reciprocal else np.inf
