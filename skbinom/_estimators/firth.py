@@ -14,6 +14,7 @@ from .._input.parameters import check_choice, check_flag, check_number
 from .._typing import Array
 from ..links import Link
 from .frequentist import FrequentistClassifier, fitted_attributes, warn_unless_converged
+from .notes import standardisation_advice
 
 _NO_ROOT = (
     " With almost no events, this adjustment's equations can have no root; "
@@ -132,7 +133,7 @@ class FirthLogisticRegression(FrequentistClassifier):
             raise ValueError(
                 f"Firth's method cannot use the {link.name} link: Jeffreys' penalty grows without "
                 "bound as a probability nears the edge. Use an unbounded link such as 'logit', "
-                "or BinomialGLMClassifier."
+                f"or BinomialGLMClassifier.{standardisation_advice(link)}"
             )
         if self.correction == "flic" and not self.fit_intercept:
             raise ValueError(

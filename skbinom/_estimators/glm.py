@@ -19,6 +19,7 @@ from .._typing import Array
 from ..exceptions import SeparationError, SeparationWarning
 from ..links import Link
 from .frequentist import FrequentistClassifier, fitted_attributes, warn_unless_converged
+from .notes import standardisation_advice
 from .separation import describe_separation
 
 
@@ -163,6 +164,14 @@ class BinomialGLMClassifier(FrequentistClassifier):
         self._replace_fit(fitted)
         return self
 
+    @property
+    def penalty(self) -> str | None:
+        """``"l1"`` if the penalty sets coefficients to zero, ``"l2"`` for ridge, or None.
+
+        It tells ``SelectFromModel`` to keep the nonzero columns, not those above the mean.
+        """
+        return ("l1" if self.l1_ratio else "l2") if self.alpha else None
+
     def _check_parameters(self) -> None:
         check_number("alpha", self.alpha)
         check_number("l1_ratio", self.l1_ratio, 0, 1)
@@ -198,17 +207,17 @@ class BinomialGLMClassifier(FrequentistClassifier):
             return found, aliasing, "ml"
 
         cause = describe_separation(found, training)
+        finite = "FirthLogisticRegression or alpha > 0" if link.unbounded else "alpha > 0"
+        remedy = f"Use {finite}, or merge sparse levels.{standardisation_advice(link)}"
         if self.on_separation == "raise":
-            raise SeparationError(
-                f"{cause} Use FirthLogisticRegression or alpha > 0, or merge sparse levels."
-            )
+            raise SeparationError(f"{cause} {remedy}")
         use_firth = self.on_separation == "firth" and link.unbounded
         outcome = (
             "Firth's method with the FLAC correction was used instead; fit "
             "FirthLogisticRegression to choose that yourself."
             if use_firth
             else "The fit is the likelihood's limit, in which those coefficients are arbitrarily "
-            "large; alpha > 0 gives finite ones."
+            f"large. {remedy}"
         )
         warnings.warn(f"{cause} {outcome}", SeparationWarning, stacklevel=3)
         if use_firth:

@@ -50,6 +50,11 @@ class LinearClassifier(BinomialClassifier):
     _grouped = property(lambda self: self.record_.grouped)
     _predictor = property(lambda self: predictor(self))
 
+    @property
+    def weight_type_(self) -> str | None:
+        """``"frequency"`` or ``"sampling"``; None for no weights, or for the trials."""
+        return self.record_.weight_type
+
     def _from_format_1(self, state: dict[str, Any]) -> dict[str, Any]:
         shift = state.pop("_predictor") - np.r_[state["intercept_"], state["coef_"][0]]
         del state["_median_eta"]

@@ -8,14 +8,21 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .._report.summary import listed
+from ..links import Link
 
 if TYPE_CHECKING:
     from .frequentist import FrequentistClassifier
 
-STANDARDISE = (
-    "For risk ratios, fit the logit link and standardise: skbinom.analyze(model, X, y).risks(...) "
-    "or .marginal_effects(scale='ratio')."
-)
+
+def standardisation_advice(link: Link) -> str:
+    """For a log or identity link that fails: another way to what it is chosen for."""
+    if link.unbounded:
+        return ""
+    effect, scale = ("ratios", "scale='ratio'") if link.name == "log" else ("differences", "")
+    return (
+        f" To get risk {effect} by standardisation, fit the logit link and call "
+        f"skbinom.analyze(model, X, y).risks(variable) or .marginal_effects({scale})."
+    )
 
 
 def statistics(model: FrequentistClassifier) -> list[str]:
@@ -60,11 +67,13 @@ def notes(model: FrequentistClassifier, names: Sequence[str]) -> list[str]:
         shown = "its limit" if record.method == "limit" else "a bias-reduced fit"
         lines.append(
             f"The data are separated, so no maximum likelihood estimate exists; this is {shown}."
+            + standardisation_advice(record.link)
         )
     if model.on_boundary_:
-        lines.append("A fitted probability is 0 or 1. Standard errors do not hold on that edge.")
-    if record.link.name == "log" and (model.on_boundary_ or model.separated_):
-        lines.append(STANDARDISE)
+        lines.append(
+            "A fitted probability is 0 or 1. Standard errors do not hold on that edge."
+            + standardisation_advice(record.link) * (not model.separated_)
+        )
     if record.shrunk:
         lines.append(
             "The penalty biases the estimates towards 0, so there are no standard errors, "

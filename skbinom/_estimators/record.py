@@ -15,6 +15,7 @@ _TITLES = {
     "ml": "Binomial regression",
     "limit": "Binomial regression at the likelihood's limit",
     "penalized": "Penalised binomial regression",
+    "bounded": "Binomial regression with bounds",
     "jeffreys": "Firth regression (Jeffreys' penalty)",
     "mean": "Mean bias-reduced regression",
     "median": "Median bias-reduced regression",

@@ -4,6 +4,7 @@ import warnings
 from dataclasses import replace
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -34,7 +35,9 @@ def counts(successes: Any, *, trials: Any = None, failures: Any = None) -> pd.Da
     Returns
     -------
     DataFrame
-        Columns ``successes`` and ``failures``; the names are what marks it as counts.
+        Columns ``successes`` and ``failures``; the names are what marks it as counts. Where no
+        count is over 1, ``failures`` comes first: scikit-learn's log loss takes such a table for
+        indicators of the classes 0 and 1.
 
     Examples
     --------
@@ -48,7 +51,12 @@ def counts(successes: Any, *, trials: Any = None, failures: Any = None) -> pd.Da
             "counts needs exactly one of trials= and failures=, as in counts(killed, trials=total)."
         )
     if is_dask(successes):
-        return lazy_table(counts, _COUNT_NAMES, successes, trials=trials, failures=failures)
+        return lazy_table(_count_table, _COUNT_NAMES, successes, trials=trials, failures=failures)
+    table = _count_table(successes, trials, failures)
+    return table if table.to_numpy().max(initial=0) > 1 else table.iloc[:, ::-1]
+
+
+def _count_table(successes: Any, trials: Any, failures: Any) -> pd.DataFrame:
     events = read_amounts(successes, "successes")
     if trials is None:
         others = read_amounts(failures, "failures", len(events))
@@ -150,7 +158,33 @@ def read_training_response(
     response = read_response(y, sample_weight, classes=np.empty(0), weight_type=weight_type)
     check_length(response, n_rows, "X")
     check_both_labels(response)
+    if response.form == "labels" and not isinstance(y, np.ndarray):
+        _warn_of_level_order(y, response.classes.tolist())
     return response
+
+
+def _warn_of_level_order(y: Any, classes: list[Any]) -> None:
+    """R's event is a factor's second level; scikit-learn's is the later in sorted order."""
+    if [level for level in _declared_levels(y) if level in classes] == classes[::-1]:
+        other, event = classes
+        warnings.warn(
+            f"The categories of y have {other!r} after {event!r}, but the event is {event!r}: as "
+            "in all of scikit-learn, it is the later label in sorted order. To model "
+            f"{other!r}, pass y == {other!r}.",
+            stacklevel=6,
+        )
+
+
+def _declared_levels(y: Any) -> list[Any]:
+    """The levels of a pandas categorical, a polars Enum or an ordered Arrow dictionary."""
+    if isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):
+        return y.dtype.categories.tolist()
+    if getattr(getattr(y, "type", None), "ordered", False):
+        return _declared_levels(y.to_pandas())
+    if nw.dependencies.is_polars_series(y):
+        dtype = nw.from_native(y, series_only=True).dtype
+        return list(dtype.categories) if isinstance(dtype, nw.Enum) else []
+    return []
 
 
 def check_both_labels(response: Response) -> None:

@@ -1,6 +1,7 @@
 """The estimators inside scikit-learn and imbalanced-learn."""
 
 import pickle
+from functools import partial
 
 import numpy as np
 import pytest
@@ -10,7 +11,8 @@ from imblearn.under_sampling import RandomUnderSampler
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.model_selection import GridSearchCV, TunedThresholdClassifierCV
+from sklearn.feature_selection import SelectFromModel
+from sklearn.model_selection import GridSearchCV, KFold, TunedThresholdClassifierCV, cross_val_score
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.utils.estimator_checks import (
     check_dataframe_column_names_consistency,
@@ -23,6 +25,7 @@ from skbinom import (
     BinomialGLMClassifierCV,
     FirthLogisticRegression,
     ResampledClassifier,
+    counts,
     datasets,
     metrics,
 )
@@ -97,3 +100,19 @@ def test_calibration_threshold_and_multiclass_wrappers(estimator):
     several = OneVsRestClassifier(model).fit(X, three)
     assert_allclose(several.estimators_[2].predict_proba(X)[:, 1], plain)
     assert_array_equal(several.predict(X), several.predict_proba(X).argmax(axis=1))
+
+
+@pytest.mark.parametrize("l1_ratio", [0.5, 1])
+def test_select_from_model_keeps_every_column_that_the_lasso_kept(l1_ratio):
+    X, y = datasets.make_binomial(400, 25, random_state=3)
+    chosen = SelectFromModel(BinomialGLMClassifier(alpha=0.02, l1_ratio=l1_ratio)).fit(X, y)
+    assert_array_equal(chosen.get_support(), chosen.estimator_.coef_[0] != 0)
+    assert 0 < chosen.get_support().sum() < 25
+
+
+def test_scikit_learn_reads_counts_of_single_trials_as_their_labels(small):
+    X, y = small
+    scores = partial(
+        cross_val_score, BinomialGLMClassifier(), X, scoring="neg_log_loss", cv=KFold(3)
+    )
+    assert_allclose(scores(counts(y, trials=1)), scores(y))

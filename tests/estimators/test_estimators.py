@@ -2,6 +2,8 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special
@@ -12,6 +14,7 @@ from sklearn.preprocessing import OneHotEncoder
 from skbinom import (
     BinomialGLMClassifier,
     FirthLogisticRegression,
+    SeparationError,
     SeparationWarning,
     counts,
     datasets,
@@ -282,3 +285,40 @@ def test_a_line_of_equally_good_fits_does_not_keep_a_penalised_fit_going(alpha, 
     y = rng.random(len(codes)) < special.expit(codes @ [1, -0.5, 0.3, 0.1])
     model = BinomialGLMClassifier(alpha=alpha, l1_ratio=l1_ratio, standardize=False)
     assert model.fit(OneHotEncoder().fit_transform(codes).toarray(), y).n_iter_ < 20
+
+
+def test_predictions_follow_edited_coefficients(small):
+    X, y = np.c_[small[0], small[0][:, 0]], small[1]
+    model = BinomialGLMClassifier().fit(X, y)
+    model.coef_, model.intercept_ = model.coef_.round(1), 2.0
+    model.coef_[0, 1] = -3
+    assert_allclose(model.decision_function(X), X @ model.coef_[0] + 2, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "ordered",
+    [
+        lambda y, levels: pd.Series(pd.Categorical(y, levels)),
+        lambda y, levels: pl.Series(y, dtype=pl.Enum(levels)),
+        lambda y, levels: pa.array(pd.Categorical(y, levels, ordered=True)),
+    ],
+    ids=["pandas", "polars", "arrow"],
+)
+def test_categories_of_y_against_the_sorted_order_are_pointed_out(ordered, small):
+    X, y = small[0], np.where(small[1], "case", "control")
+    agreeing = BinomialGLMClassifier().fit(X, ordered(y, ["case", "unused", "control"]))
+    with pytest.warns(UserWarning, match="the event is 'control'.*pass y == 'case'"):
+        model = BinomialGLMClassifier().fit(X, ordered(y, ["control", "case"]))
+    assert_array_equal(model.coef_, agreeing.coef_)
+
+
+def test_a_failing_log_link_points_to_standardisation_and_not_to_firth():
+    X, separated = np.eye(3)[:, 1:], counts([2, 0, 3], trials=[5, 3, 4])
+    edge = BinomialGLMClassifier("log").fit(X, counts([2, 1, 4], trials=[5, 3, 4]))
+    with pytest.warns(SeparationWarning) as caught:
+        limit = BinomialGLMClassifier("log").fit(X, separated)
+    with pytest.raises(SeparationError) as error:
+        BinomialGLMClassifier("log", on_separation="raise").fit(X, separated)
+    for message in map(str, [edge.summary(), limit.summary(), caught[0].message, error.value]):
+        assert "risk ratios by standardisation" in message
+        assert "Firth" not in message
