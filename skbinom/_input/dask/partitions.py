@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .alignment import check_same_index, check_same_run, uniquely_indexed
+
 
 def is_dask(value: Any) -> bool:
     return hasattr(type(value), "__dask_graph__")
@@ -37,6 +39,8 @@ def partitions(leader: Any, *others: Any) -> list[tuple[Any, ...]]:
     Graphs are left unoptimised: columns of one source then share one read, and Dask does not
     merge the partitions of some arguments and not of others.
     """
+    import dask
+
     if hasattr(leader, "chunks") and leader.ndim == 2:
         leader = leader.rechunk({1: -1})
     sizes = _row_counts(leader)
@@ -52,7 +56,9 @@ def partitions(leader: Any, *others: Any) -> list[tuple[Any, ...]]:
                     "beside an argument in memory. Pass Dask collections with the same partitions."
                 )
             ends, rows = np.cumsum(sizes), getattr(value, "iloc", value)
-            return [rows[end - size : end] for size, end in zip(sizes, ends, strict=True)]
+            cut = [rows[end - size : end] for size, end in zip(sizes, ends, strict=True)]
+            # Arguments in memory are matched by position, never by index.
+            return [piece.reset_index(drop=True) for piece in cut] if rows is not value else cut
         if known and _row_counts(value) != sizes and sum(_row_counts(value)) == sum(sizes):
             value = value.rechunk({0: sizes})
         if len(_row_counts(value)) != len(sizes):
@@ -63,7 +69,16 @@ def partitions(leader: Any, *others: Any) -> list[tuple[Any, ...]]:
         lazy = value.to_delayed(optimize_graph=False)
         return list(lazy.reshape(len(sizes), -1)[:, 0]) if isinstance(lazy, np.ndarray) else lazy
 
-    return list(zip(*map(pieces, (leader, *others)), strict=True))
+    arguments = (leader, *others)
+    columns = list(map(pieces, arguments))
+    lazy = [k for k, value in enumerate(arguments) if is_dask(value)]
+    if check_same_run(
+        [columns[k][0] for k in lazy],
+        beside_memory=any(not is_dask(value) and np.ndim(value) for value in others),
+        indexed=all(getattr(arguments[k], "known_divisions", False) for k in lazy),
+    ):
+        columns[0] = list(map(dask.delayed(uniquely_indexed), columns[0]))
+    return list(zip(*columns, strict=True))
 
 
 def compute_each(function: Callable[..., Any], rows: list[tuple[Any, ...]]) -> list[Any]:
@@ -75,6 +90,7 @@ def compute_each(function: Callable[..., Any], rows: list[tuple[Any, ...]]) -> l
 
 
 def _unless_empty(function: Callable[..., Any], *pieces: Any) -> Any:
+    check_same_index(pieces)
     return function(*pieces) if any(np.ndim(p) and p.shape[0] for p in pieces) else None
 
 
@@ -86,6 +102,7 @@ def lazy_table(
     import dask.dataframe as dd
 
     def table(first: Any, *rest: Any) -> pd.DataFrame:
+        check_same_index((first, *rest))
         return function(first, **dict(zip(others, rest, strict=True))).astype(float)
 
     pieces = [dask.delayed(table)(*row) for row in partitions(leader, *others.values())]

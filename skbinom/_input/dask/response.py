@@ -1,12 +1,14 @@
 """What ``y`` means, when no one partition can tell."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._core.data.response import Response
+from ..._core.data.response import Response, WeightType
 from ..._typing import Array
-from ..response import event_label, read_rows
+from ..parameters import check_choice
+from ..response import WEIGHT_TYPES, check_trials, event_label, is_whole, read_rows
 from .partitions import compute_each, is_dask, partitions
 
 
@@ -20,41 +22,95 @@ class Coding(NamedTuple):
     """How many rows have a success."""
     totals: tuple[float, float]
     n_rows: int
+    weight_type: WeightType | None
+    scale: float
+    """What sampling weights are multiplied by, to leave the trials as they were without them."""
 
     def read(self, y: Any, sample_weight: Any) -> Response:
-        return read_rows(y, sample_weight, None, self.event, self.form == "proportions")
+        response = read_rows(y, sample_weight, None, self.event, self.form == "proportions")
+        if self.weight_type != "sampling":
+            return response
+        return replace(
+            response,
+            stored_successes=self.scale * response.successes,
+            stored_failures=self.scale * response.failures,
+            frequency=self.scale * _weights(response),
+            sampling=True,
+        )
 
 
-def _tally(y: Any, sample_weight: Any) -> tuple[str, Array, Array, Any]:
+class _Tally(NamedTuple):
+    """What one partition of the response holds."""
+
+    form: str
+    labels: Array
+    by_label: Array
     """For each label, or for failures and successes: the rows that have it, and its trials."""
+    n_rows: int
+    unweighted_trials: float
+    weighted: bool
+    whole: bool
+    """Whether every weight is a whole number."""
+
+
+def _weights(response: Response) -> Array:
+    """Of each row, if they are to be taken for sampling weights."""
+    if response.form == "proportions":
+        return response.trials
+    return np.ones(len(response)) if response.frequency is None else response.frequency
+
+
+def _tally(y: Any, sample_weight: Any) -> _Tally:
     response = read_rows(y, sample_weight, np.empty(0), None)
     outcomes = [response.failures, response.successes][-len(response.classes) :]
-    tallies = np.array([[np.count_nonzero(count), count.sum()] for count in outcomes])
-    return response.form, response.classes, tallies, np.count_nonzero(response.trials)
+    trials, weights = response.trials, _weights(response)
+    return _Tally(
+        response.form,
+        response.classes,
+        np.array([[np.count_nonzero(count), count.sum()] for count in outcomes]),
+        int(np.count_nonzero(trials)),
+        float((trials[weights > 0] / weights[weights > 0]).sum()),
+        sample_weight is not None,
+        sample_weight is None or bool(is_whole(weights).all()),
+    )
 
 
-def read_coding(rows: list[tuple[Any, ...]], classes: Array | None, pos_label: Any) -> Coding:
+def read_coding(
+    rows: list[tuple[Any, ...]],
+    classes: Array | None,
+    pos_label: Any,
+    weight_type: str = "frequency",
+) -> Coding:
     """One pass over the partitions of ``(y, sample_weight)``."""
-    results = compute_each(_tally, rows)
-    if not results:
+    check_choice("weight_type", weight_type, WEIGHT_TYPES)
+    tallies: list[_Tally] = compute_each(_tally, rows)
+    if not tallies:
         raise ValueError("y is empty: found 0 sample(s). Pass at least one row.")
-    forms, each_labels, tallies, sizes = zip(*results, strict=True)
-    form = next((form for form in forms if form != "labels"), "labels")
-    labels, tally = np.concatenate(each_labels), np.concatenate(tallies)
+    form = next((tally.form for tally in tallies if tally.form != "labels"), "labels")
+    labels = np.concatenate([tally.labels for tally in tallies])
+    by_label = np.concatenate([tally.by_label for tally in tallies])
     distinct = np.unique(labels) if form == "labels" else np.arange(2)
     event = event_label(distinct, classes, pos_label) if form == "labels" else 1
-    (with_events, successes), failures = (
-        tally[labels == event].sum(axis=0),
-        tally[labels != event, 1].sum(),
-    )
-    event = event if form == "labels" else pos_label
+    with_events, successes = by_label[labels == event].sum(axis=0)
+    failures = by_label[labels != event, 1].sum()
+    check_trials((successes, failures))
+
+    # With proportions the weights are the trials, unless the caller says otherwise.
+    weighted = tallies[0].weighted and form != "proportions"
+    kind: WeightType | None = "frequency" if weighted else None
+    scale, fractional = 1.0, weighted and not all(tally.whole for tally in tallies)
+    if weight_type == "sampling" or (weight_type == "auto" and fractional):
+        unweighted = sum(tally.unweighted_trials for tally in tallies)
+        kind, scale = "sampling", unweighted / (successes + failures)
     return Coding(
         form,
         distinct,
-        event,
+        event if form == "labels" else pos_label,
         int(with_events),
-        (float(successes), float(failures)),
-        int(sum(sizes)),
+        (float(scale * successes), float(scale * failures)),
+        sum(tally.n_rows for tally in tallies),
+        kind,
+        scale,
     )
 
 
