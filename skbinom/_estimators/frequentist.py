@@ -14,12 +14,12 @@ from .._core.fitting import goodness
 from .._core.fitting.fit import Fit
 from .._core.fitting.sandwich import sandwich_covariance
 from .._core.optimize.newton import Stopping
-from .._input.training import Training
 from .._report.summary import Summary, wald_table
 from .._typing import Array
 from ..links import Link
 from .linear import LinearClassifier, linear_attributes
 from .notes import notes, statistics, wald_note
+from .training import Training
 
 
 def fitted_attributes(

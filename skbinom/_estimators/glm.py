@@ -14,13 +14,13 @@ from .._core.optimize.newton import Stopping
 from .._core.penalized.elastic_net import ElasticNet
 from .._core.threads import numerics
 from .._input.parameters import check_choice, check_flag, check_number
-from .._input.training import Training
 from .._typing import Array
 from ..exceptions import SeparationError, SeparationWarning
 from ..links import Link
 from .frequentist import FrequentistClassifier, fitted_attributes, warn_unless_converged
 from .notes import standardisation_advice
 from .separation import describe_separation
+from .training import Training
 
 
 class BinomialGLMClassifier(FrequentistClassifier):

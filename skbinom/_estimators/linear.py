@@ -13,11 +13,11 @@ from .._core.threads import numerics, thread_map
 from .._input.dask.partitions import is_dask, lazy_on_dask
 from .._input.features import Features, check_finite, read_features
 from .._input.parameters import check_count, check_flag, check_number
-from .._input.training import INTERCEPT, Training, read_training
 from .._typing import Array
 from ..links import Link, get_link
 from .base import BinomialClassifier
 from .record import FitRecord
+from .training import INTERCEPT, Training, read_training
 
 # Within this distance of a probability of one half, rounding decides the side. Such rows are
 # given exactly a half, so that predict, decision_function and predict_proba always agree.
