@@ -12,32 +12,39 @@ from scipy import special
 from .._input.parameters import check_number
 from .._typing import Array
 
+# A longer table is printed by its first and last rows, as pandas would print it.
+_MOST_ROWS, _ROWS_AT_THE_ENDS = 500, 60
 
-def critical_value(level: float, df: float = np.inf) -> float:
-    """The multiple of a standard error that gives a two-sided interval."""
+
+def critical_value(level: float, df: Any = np.inf) -> Any:
+    """The multiple of a standard error that gives a two-sided interval, for each ``df``."""
     check_number("level", level, 0, 1, closed=False)
     tail = (1 - level) / 2
-    return -float(special.ndtri(tail) if df == np.inf else special.stdtrit(df, tail))
+    return -(special.ndtri(tail) if _is_normal(df) else special.stdtrit(df, tail))
+
+
+def _is_normal(df: Any) -> bool:
+    return isinstance(df, float) and df == np.inf
 
 
 WALD_COLUMNS = pd.Index(["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"])
 
 
-def wald_values(estimate: Array, std_error: Array, level: float, df: float) -> Array:
+def wald_values(estimate: Array, std_error: Array, level: float, df: Any) -> Array:
     """Wald tests and intervals, on ``df`` degrees of freedom or, for infinity, the normal."""
     margin = critical_value(level, df) * std_error
     with np.errstate(all="ignore"):
         statistic = estimate / std_error
     # 1 - cdf(z) rounds to zero beyond z = 8.3; the lower tail keeps its digits.
     lower = -np.abs(statistic)
-    tail = special.ndtr(lower) if df == np.inf else special.stdtr(df, lower)
+    tail = special.ndtr(lower) if _is_normal(df) else special.stdtr(df, lower)
     return np.array(
         [estimate, std_error, statistic, 2 * tail, estimate - margin, estimate + margin]
     ).T
 
 
 def wald_table(
-    estimate: Array, std_error: Array, index: Sequence[str] | None, level: float, df: float
+    estimate: Array, std_error: Array, index: Sequence[str] | None, level: float, df: Any
 ) -> pd.DataFrame:
     return pd.DataFrame(
         wald_values(estimate, std_error, level, df), index, WALD_COLUMNS.copy(deep=True)
@@ -50,8 +57,13 @@ def listed(names: Any, most: int = 20) -> str:
     return ", ".join(names[:most]) + more
 
 
-def _number(value: float) -> str:
-    return f"{value:.5g}"
+def _layout(table: pd.DataFrame) -> dict[str, Any]:
+    is_long = len(table) > _MOST_ROWS
+    return {
+        "float_format": "{:.5g}".format,
+        "max_rows": _ROWS_AT_THE_ENDS if is_long else None,
+        "show_dimensions": is_long,
+    }
 
 
 @dataclass(frozen=True, repr=False)
@@ -80,12 +92,12 @@ class Summary:
         return [(heading, table.dropna(axis="columns", how="all")) for heading, table in tables]
 
     def __repr__(self) -> str:
-        tables = [f"{h}\n\n{table.to_string(float_format=_number)}" for h, table in self._shown()]
+        tables = [f"{h}\n\n{table.to_string(**_layout(table))}" for h, table in self._shown()]
         return "\n\n".join([tables[0], "\n".join(self.lines), *tables[1:]])
 
     def _repr_html_(self) -> str:
         tables = [
-            f"<p><strong>{escape(heading)}</strong></p>{table.to_html(float_format=_number)}"
+            f"<p><strong>{escape(heading)}</strong></p>{table.to_html(**_layout(table))}"
             for heading, table in self._shown()
         ]
         lines = "<br>".join(map(escape, self.lines))
