@@ -1,0 +1,159 @@
+"""The random effects' matrix ``Z``, and ``A = Z Lambda``, whose effects are standard normal.
+
+As in lme4 (Bates et al. 2015), a term's covariance is ``Lambda Lambda'``, and the parameters
+``theta`` are the lower triangles of the terms' ``Lambda``. They need no bounds, since a column
+and its negative give the same covariance, so a variance of zero is an ordinary stationary point.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+
+from ..._typing import Array
+from .elimination import Elimination, Pattern, loops
+
+# A matrix of this many effects takes 0.3 GB, and a fit holds three and factors dozens.
+MAX_CROSSED = 6000
+
+
+class Grouped(NamedTuple):
+    """Some columns, whose coefficients are drawn together for each group."""
+
+    codes: Array
+    """Each row's group."""
+    n_groups: int
+    columns: Array
+
+    def is_nested_in(self, other: Grouped) -> bool:
+        parents = np.empty(self.n_groups, dtype=other.codes.dtype)
+        parents[self.codes] = other.codes
+        return np.array_equal(parents[self.codes], other.codes)
+
+
+class Placed(NamedTuple):
+    """Where a term lies in `RandomEffects`."""
+
+    slots: slice
+    """Among each row's entries."""
+    effects: slice
+    """Among the effects, which run group by group."""
+    whitening: Array
+    """The term's columns times this are orthonormal over the trials, so that no scale or origin
+    of a slope troubles the fit."""
+
+    def by_group(self, effects: Array) -> Array:
+        """The term's part of a value for each effect, with a row for each group."""
+        part = effects[self.effects]
+        return part.reshape(len(part) // len(self.whitening), len(self.whitening), *part.shape[1:])
+
+
+def elimination_order(terms: Sequence[Grouped]) -> tuple[list[int], list[int]]:
+    """The largest term with those in which it is nested, from the inside out; and the rest."""
+    chain: list[int] = []
+    crossed: list[int] = []
+    for index in sorted(range(len(terms)), key=lambda index: -terms[index].n_groups):
+        is_next = not chain or terms[chain[-1]].is_nested_in(terms[index])
+        (chain if is_next else crossed).append(index)
+    return chain, crossed
+
+
+class RandomEffects:
+    """The rows of ``Z``. Rows that share all their groups form a cell, and share their indices."""
+
+    def __init__(self, terms: Sequence[Grouped], trials: Array) -> None:
+        chain, crossed = elimination_order(terms)
+        n_crossed = sum(terms[t].n_groups * terms[t].columns.shape[1] for t in crossed)
+        if n_crossed > MAX_CROSSED:
+            raise ValueError(
+                f"{n_crossed:,} random effects are crossed with the largest term, and the limit "
+                f"is {MAX_CROSSED:,}. Merge rare levels of the smaller factors, or drop a term."
+            )
+        cells = terms[chain[0]].codes if chain and not crossed else np.arange(len(trials))
+        self.cells = cells.astype(np.uint32)
+        self.width = sum(term.columns.shape[1] for term in terms)
+        self.z = np.empty((len(trials), self.width))
+        self.columns = np.empty((cells.max() + 1, self.width), dtype=np.uint32)
+        placed, slot, self.size = {}, 0, 0
+        for index in chain + crossed:
+            codes, n_groups, columns = terms[index]
+            width = columns.shape[1]
+            slots, effects = (
+                slice(slot, slot + width),
+                slice(self.size, self.size + n_groups * width),
+            )
+            placed[index] = Placed(slots, effects, _whitening(columns, trials))
+            self.z[:, slots] = np.dot(columns, placed[index].whitening)
+            groups = np.empty(len(self.columns), dtype=int)
+            groups[cells] = codes
+            self.columns[:, slots] = self.size + width * groups[:, None] + np.arange(width)
+            slot, self.size = slots.stop, effects.stop
+        self.terms = [placed[index] for index in range(len(terms))]
+        self.pattern = Pattern.of(self.columns, self.size - n_crossed, self.size)
+        self.free = np.zeros((self.width, self.width), dtype=bool)
+        """The entries of ``Lambda`` that are parameters."""
+        for term in self.terms:
+            self.free[term.slots, term.slots] = np.tri(len(term.whitening))
+
+    def factor(self, theta: Array) -> Array:
+        """The terms' ``Lambda``, as the blocks of one matrix."""
+        factor = np.zeros(self.free.shape)
+        factor[self.free] = theta
+        return factor
+
+    def roots(self, theta: Array) -> list[Array]:
+        """For each term, a root of its covariance in the units of its own columns."""
+        factor = self.factor(theta)
+        return [term.whitening @ factor[term.slots, term.slots] for term in self.terms]
+
+    def scaled(self, theta: Array) -> Loadings:
+        return Loadings(self, np.dot(self.z, self.factor(theta)))
+
+    def spread(self, theta: Array, sums: Array) -> Array:
+        """``Lambda'`` times a value for each effect."""
+        factor, spread = self.factor(theta), np.empty(self.size)
+        for term in self.terms:
+            spread[term.effects] = (term.by_group(sums) @ factor[term.slots, term.slots]).ravel()
+        return spread
+
+    def moments(self, r: Array, u: Array) -> Array:
+        """The derivative of ``r' Z Lambda u`` in ``Lambda``."""
+        sums, moments = Loadings(self, self.z).project(r), np.zeros(self.free.shape)
+        for term in self.terms:
+            moments[term.slots, term.slots] = term.by_group(sums).T @ term.by_group(u)
+        return moments
+
+
+def _whitening(columns: Array, trials: Array) -> Array:
+    upper = np.linalg.qr(columns * np.sqrt(trials / trials.sum())[:, None], mode="r")
+    return linalg.inv(upper * np.sign(upper.diagonal())[:, None], check_finite=False)
+
+
+@dataclass(frozen=True)
+class Loadings:
+    """A matrix that has the entries ``a`` where ``Z`` has its own."""
+
+    effects: RandomEffects
+    a: Array
+
+    def times(self, u: Array) -> Array:
+        return loops().times(self.effects.cells, self.effects.columns, self.a, u)
+
+    def project(self, r: Array) -> Array:
+        effects = self.effects
+        return loops().project(effects.cells, effects.columns, self.a, r, effects.size)
+
+    def factor_at(self, w: Array) -> Elimination | None:
+        """``H = A' diag(w) A + I``, factored."""
+        cells, pattern = self.effects.cells, self.effects.pattern
+        return pattern.factor(loops().gram(cells, pattern.positions, self.a, w, pattern.starts[-1]))
+
+    def leverages(self, factor: Elimination) -> tuple[Array, Array]:
+        """The diagonal of ``A H^-1 A'``, and the transposed entries of ``A H^-1`` that give it."""
+        cells, positions = self.effects.cells, self.effects.pattern.positions
+        solved = loops().solved_rows(cells, positions, self.a, factor.selected_inverse)
+        return np.einsum("ij,ji->i", self.a, solved), solved

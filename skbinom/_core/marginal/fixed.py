@@ -1,0 +1,150 @@
+"""The fixed effects of a marginal likelihood: their coordinates, their start, and separation."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+
+from ..._typing import Array
+from ...links import Link
+from ..data.aliasing import Aliasing
+from ..data.design import Block, Design, Part
+from ..data.response import Response
+from ..fitting.fit import Fit
+from ..fitting.maximum_likelihood import maximum_likelihood
+from ..fitting.problem import prepare
+from ..linalg.curvature import Cholesky
+from ..linalg.matrix import Dense
+from ..optimize.newton import Stopping
+from ..optimize.objective import Need, along, with_ridge
+from ..separation.verdict import Separation
+from .climb import Maximum, climb
+
+# The curvature takes several passes over the rows for each fixed effect.
+MAX_FIXED = 1000
+# The plain fit is only a start, and the verdict on separation.
+_ROUGH = Stopping(1e-3, search=False)
+# The scales of Gelman et al.'s (2008) weak prior, here for normal distributions.
+_SLOPE_SD, _INTERCEPT_SD = 2.5, 10.0
+# Rows carry no information on a direction if they hold less than this share of its length.
+_NO_INFORMATION = 1e-11
+
+
+@dataclass(frozen=True)
+class FixedEffects:
+    """All the rows as one block, with coordinates in which its columns are orthonormal."""
+
+    design: Design
+    aliasing: Aliasing
+    block: Block
+    directions: Array
+    """From the coordinates to those of ``design``."""
+
+    @classmethod
+    def of(cls, design: Design, x: Any, response: Response) -> FixedEffects:
+        """From the design of the table ``x`` and that response."""
+        return cls._prepared(design, x, response)[0]
+
+    @classmethod
+    def _prepared(cls, design: Design, x: Any, response: Response) -> tuple[FixedEffects, Any]:
+        if design.size > MAX_FIXED:
+            raise ValueError(
+                f"The model has {design.size:,} fixed effects, and the limit is {MAX_FIXED:,}. "
+                "A factor with many levels belongs in a random term, such as (1 | g)."
+            )
+        problem, aliasing = prepare(design)
+        design, used = problem.design, response.occupied
+        rows = slice(None) if used is None else used
+        frequency = None if response.frequency is None else response.frequency[rows]
+        offset = (
+            np.concatenate([part.offset for part in design.parts]) if design.has_offset else None
+        )
+        whole = Part(x, response.successes[rows], response.failures[rows], offset, used, frequency)
+        block = whole.load(design.basis)
+        if not design.is_sparse:
+            block = block._replace(z=Dense(block.z.toarray()))
+        factor = Cholesky.of(np.asarray(design.trials_gram) / sum(design.totals))
+        assert factor is not None
+        return cls(design, aliasing, block, factor.inverse_root()), problem
+
+    @classmethod
+    def with_plain_fit(
+        cls, design: Design, x: Any, response: Response, link: Link
+    ) -> tuple[FixedEffects, Fit | Separation]:
+        """The same, with the binomial fit or the reason why there is none."""
+        fixed, problem = cls._prepared(design, x, response)
+        return fixed, maximum_likelihood(problem, link, _ROUGH)
+
+    @property
+    def size(self) -> int:
+        return len(self.directions)
+
+    @property
+    def to_beta(self) -> Array:
+        """From the coordinates to the coefficients of the columns that are not aliased."""
+        return self.design.basis.to_beta(self.directions)
+
+    def coordinates(self, beta: Array) -> Array:
+        return linalg.solve(self.directions, self.design.basis.to_theta(beta), check_finite=False)
+
+    def maximum(
+        self,
+        plain: Fit | Separation,
+        maximize: Callable[[Block, Array, Array], Maximum],
+        stopping: Stopping,
+    ) -> Maximum:
+        """What ``maximize(block, directions, start)`` gives, or its stand-in under separation.
+
+        Random effects cannot undo a separation. Whatever has a finite limit is given that limit,
+        which is the fit of the overlapping rows. The rest then takes its mode under a weak prior.
+        """
+        if isinstance(plain, Fit):
+            return maximize(self.block, self.directions, self.coordinates(plain.beta))
+        overlap, block = plain.design.gather(plain.overlaps), self.block
+        rest = block._replace(
+            successes=block.successes * overlap, failures=block.failures * overlap
+        )
+        gram = self.directions.T @ block.z.gram(rest.trials / block.trials.sum()) @ self.directions
+        shares, axes = np.linalg.eigh(gram)
+        seen = shares > _NO_INFORMATION
+        finite = axes[:, seen] / np.sqrt(shares[seen] / shares.max(initial=_NO_INFORMATION))
+        limit = maximize(rest, self.directions @ finite, np.zeros(seen.sum()))
+        extra = np.eye(len(limit.parameters) - seen.sum())
+        free = np.vstack([axes[:, ~seen], np.zeros((len(extra), np.sum(~seen)))])
+        return self._under_weak_prior(limit, linalg.block_diag(finite, extra), free, stopping)
+
+    def _under_weak_prior(
+        self, limit: Maximum, held: Array, free: Array, stopping: Stopping
+    ) -> Maximum:
+        """Move from the limit's estimate, which ``held`` places, along the ``free`` directions."""
+        likelihood = limit.likelihood.on(self.block, self.directions)
+        precision = np.zeros((len(free), len(free)))
+        precision[: self.size, : self.size] = self._weak_precision()
+        posterior, origin = with_ridge(likelihood, precision), held @ limit.parameters
+        objective, zero = along(posterior, free, origin), np.zeros(free.shape[1])
+        mode = climb(objective, zero, objective(zero, Need.CURVATURE).curvature, stopping)
+        parameters = origin + free @ mode.parameters
+        # The mode follows the held parameters, and so inherits their uncertainty.
+        spread = free @ mode.covariance @ free.T
+        follows = held - spread @ posterior(parameters, Need.CURVATURE).curvature @ held
+        covariance = follows @ limit.covariance @ follows.T + spread
+        n_iter, converged = limit.n_iter + mode.n_iter, limit.converged and mode.converged
+        return Maximum(likelihood, parameters, limit.value, covariance, n_iter, converged)
+
+    def _weak_precision(self) -> Array:
+        """Of a slope per two standard deviations, or per step of a column with two values."""
+        basis = replace(self.design.basis, whitening=None)
+        design = self.design.rebased(basis)
+        (low, high), (means, squares) = design.extremes, design.moment_sums / sum(design.totals)
+        variances = np.maximum(squares - means**2, 0)
+        is_binary = np.isclose(variances, (high - means) * (means - low), rtol=1e-9, atol=0)
+        unit = np.where(is_binary, high - low, 2 * np.sqrt(variances))
+        root = np.diag(np.where(high > low, unit, np.abs(high)) / _SLOPE_SD)
+        if basis.intercept:
+            root[0] = means / _INTERCEPT_SD
+        root = root @ basis.to_theta(self.to_beta)
+        return root.T @ root
