@@ -1,264 +1,206 @@
-"""The methods of an analysis of a likelihood fit."""
+"""The analysis of a fit by maximum likelihood or Firth's method."""
 
+from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from .._core.linalg.matrix import Dense
 from .._core.threads import numerics
-from .._input.parameters import check_choice, check_count, check_flag
-from .._report.summary import Summary, wald_table
-from .._typing import Array
-from ..links import Link
-from . import diagnostics, effects, fit_statistics, hypotheses, prediction
-from .bound import Bound
-from .contrasts import contrast_table, exponentiated
-from .covariance import covariance
+from .._estimators import notes
+from .._estimators.frequentist import FrequentistClassifier
+from .._input.parameters import check_count
+from .._report.summary import Summary
+from . import comparison, diagnostics, fit_statistics
+from .dispatch import Request, analysis_of
+from .likelihood_fit import LikelihoodFit
+from .training_data import read_request
+from .wald_analysis import WaldAnalysis
 
 
-def require_odds(link: Link) -> None:
-    if not link.canonical:
-        raise ValueError(
-            f"Odds ratios need the logit link; under the {link.name} link they differ from row "
-            "to row. Use marginal_effects()."
-        )
-
-
-class Analysis:
+class Analysis(WaldAnalysis):
     """Inference and diagnostics for a fit and its training data. Made by `skbinom.analyze`.
 
     Tables are pandas frames that share the columns ``estimate``, ``std_error``, ``statistic``,
-    ``df``, ``p_value``, ``conf_low`` and ``conf_high``. The name of the column axis says which
-    method made them.
+    ``df``, ``p_value``, ``conf_low`` and ``conf_high``. The name of the row axis gives the event,
+    and that of the column axis the method. Where the rows have names of their own, as in
+    `predict`, the column axis gives the event.
 
-    Several methods take these arguments:
+    Several methods take these arguments, whose defaults are those given to `skbinom.analyze`:
 
     level : float
         The confidence level.
     cov : {None, "model", "HC0", "HC1", "HC3"}
         The covariance: the model's, or a sandwich as in R's ``vcovHC``. None is the model's,
-        or ``"HC0"`` with ``cluster`` or class weights.
+        or ``"HC0"`` with ``cluster``, sampling weights or class weights.
     cluster : array-like or str
-        A label for each training row, or the name of a column of ``X``. As in R's ``vcovCL``.
+        A label for each training row, or the name of a column of ``X``, as in R's ``vcovCL``.
+        Tests are then t or F on the clusters less one. ``"HC3"`` is the jackknife, by one Newton
+        step for each cluster left out, and is the safest choice with few clusters.
     """
 
-    def __init__(self, bound: Bound) -> None:
-        self._bound = bound
-        self._variables = bound.variables
-        self._training = bound.training
+    _estimates: LikelihoodFit
 
     def __repr__(self) -> str:
-        return f"<Analysis: {self._bound.estimator._title()}>"
-
-    @property
-    @numerics()
-    def terms(self) -> dict[str, list[str]]:
-        """The model columns of each term."""
-        names = self._bound.route.names
-        return {term: [names[j] for j in at] for term, at in self._variables.terms.items()}
-
-    @numerics()
-    def coefficients(
-        self,
-        method: str | None = None,
-        level: float = 0.95,
-        cov: str | None = None,
-        cluster: Any = None,
-    ) -> pd.DataFrame:
-        """A row for each model column, intercept first, on the scale of the link.
-
-        Parameters
-        ----------
-        method : {None, "wald", "profile"}
-            ``"profile"`` solves the likelihood-ratio equation exactly, and its ``statistic``
-            and ``p_value`` are the likelihood-ratio test's. None is ``"profile"`` for a fit
-            with Jeffreys' penalty, and ``"wald"`` otherwise.
-        """
-        bound, first = self._bound, int(not self._bound.estimator._has_intercept)
-        estimate, contrasts = bound.beta[first:], bound.to_beta[first:]
-        return contrast_table(bound, estimate, contrasts, bound.names, method, level, cov, cluster)
-
-    @numerics()
-    def odds_ratios(
-        self,
-        per: dict[Any, float] | None = None,
-        at: dict[Any, Any] | None = None,
-        *,
-        method: str | None = None,
-        level: float = 0.95,
-        cov: str | None = None,
-        cluster: Any = None,
-    ) -> pd.DataFrame:
-        """A row for each input variable or level, in the input's own units.
-
-        Each level is compared with the first. An effect that aliasing leaves undetermined is NaN.
-
-        Parameters
-        ----------
-        per : dict, optional
-            The increase of a numeric variable, such as ``{"age": 10}``. The default is 1.
-        at : dict, optional
-            With powers, splines or interactions the ratio depends on where it is taken. These
-            are the values to take it at; the default is each quartile or level.
-        method : {None, "wald", "profile"}
-            As in `coefficients`.
-        """
-        bound = self._bound
-        require_odds(bound.link)
-        labels, rows = effects.odds_contrasts(self._variables, per, at)
-        estimable = bound.is_estimable(rows)
-        estimate = np.where(estimable, rows @ bound.beta, np.nan)
-        contrasts = rows @ bound.to_beta * estimable[:, None]
-        table = contrast_table(bound, estimate, contrasts, None, method, level, cov, cluster)
-        return effects.labelled(exponentiated(table), labels)
-
-    @numerics()
-    def marginal_effects(
-        self,
-        per: dict[Any, float] | None = None,
-        scale: str = "difference",
-        *,
-        discrete: bool = True,
-        level: float = 0.95,
-        cov: str | None = None,
-        cluster: Any = None,
-    ) -> pd.DataFrame:
-        """Effects on the probability, averaged over the trials, with delta-method intervals.
-
-        Each level is compared with the first, and a numeric variable gets its average slope.
-
-        Parameters
-        ----------
-        per : dict, optional
-            Raise a numeric variable by this much in every row, rather than take its slope.
-        scale : {"difference", "ratio"}
-            The difference or the ratio of the average risks.
-        discrete : bool, default=True
-            Whether a 0/1 variable goes from 0 to 1; otherwise it gets its slope too.
-        """
-        check_choice("scale", scale, ("difference", "ratio"))
-        check_flag("discrete", discrete)
-        bound, matrix = self._bound, covariance(self._bound, cov, cluster)[0]
-        labels, rows = [], []
-        for shift in effects.shifts(self._variables, per, discrete):
-            effect, gradient = shift.effect(bound.link, bound.beta, scale == "ratio")
-            contrast = gradient @ bound.to_beta
-            estimable = all(bound.is_estimable(z).all() for z in (shift.before, shift.after))
-            rows.append(
-                [effect, np.sqrt(contrast @ matrix @ contrast)] if estimable else [np.nan] * 2
-            )
-            labels.append(shift.label)
-        estimate, errors = np.reshape(rows, (-1, 2)).T
-        table = wald_table(estimate, errors, None, level, bound.estimator._wald_df())
-        return effects.labelled(exponentiated(table) if scale == "ratio" else table, labels)
-
-    @numerics()
-    def drop1(
-        self, test: str | None = None, *, cov: str | None = None, cluster: Any = None
-    ) -> pd.DataFrame:
-        """Each term tested against the full model: R's ``drop1``.
-
-        As in R, a term that is part of an interaction gets no row. For a Firth fit, the smaller
-        models keep the full model's penalty.
-
-        Parameters
-        ----------
-        test : {None, "lr", "score", "wald", "F"}
-            None is the likelihood ratio; F, with Pearson's dispersion, for a quasi-binomial
-            fit; and Wald where there is no likelihood. R's ``"LRT"`` and ``"Rao"`` work too.
-        """
-        return hypotheses.drop1(self._bound, self._variables.terms, test, cov, cluster)
+        return f"<Analysis: {self._estimates.record.title}>"
 
     @numerics()
     def anova(self) -> pd.DataFrame:
         """Each term tested as it is added to those before it: R's ``anova``.
 
-        The test is the likelihood ratio, or F for a quasi-binomial fit.
+        Returns
+        -------
+        DataFrame
+            A likelihood-ratio test for each term, or F for a quasi-binomial fit, and for
+            maximum likelihood the deviances.
+
+        Examples
+        --------
+        >>> from skbinom import BinomialGLMClassifier, analyze, datasets
+        >>> X = datasets.load_titanic()
+        >>> model = BinomialGLMClassifier(formula="Sex + C(Pclass)").fit(X, X.Survived)
+        >>> analysis = analyze(model, X, X.Survived)
+        >>> analysis.anova()[["statistic", "df", "resid_deviance"]].round(1)
         """
-        return hypotheses.anova(self._bound, self._variables.terms)
+        return comparison.anova(self._estimates)
 
     @numerics()
     def goodness_of_fit(self, n_groups: int = 10) -> pd.DataFrame:
         """Deviance, Pearson and Hosmer-Lemeshow tests, the dispersion, and four pseudo-R².
 
-        Every row has its value in ``estimate``. A ``p_value`` is NaN where expected counts are
-        too small for a chi-squared distribution, as the first two always are for 0/1 data.
+        Parameters
+        ----------
+        n_groups : int, default=10
+            Of the Hosmer-Lemeshow test.
+
+        Returns
+        -------
+        DataFrame
+            Every row has its value in ``estimate``. A ``p_value`` is NaN where the chi-squared
+            distribution does not hold: with clusters, and where expected counts are too small,
+            as they always are in the first two tests for 0/1 data.
+
+        Examples
+        --------
+        >>> from skbinom import BinomialGLMClassifier, analyze, counts, datasets
+        >>> beetles = datasets.load_beetles()
+        >>> X, y = beetles[["dose"]], counts(beetles.killed, trials=beetles.number)
+        >>> analysis = analyze(BinomialGLMClassifier().fit(X, y), X, y)
+        >>> analysis.goodness_of_fit().loc[["deviance", "pearson"]].round(3)
+                        estimate  statistic   df  p_value
+        Event: success
+        deviance          11.232     11.232  6.0    0.081
+        pearson           10.027     10.027  6.0    0.124
         """
         check_count("n_groups", n_groups, 2)
-        return fit_statistics.goodness_of_fit(self._bound, n_groups)
+        return fit_statistics.goodness_of_fit(self._estimates, n_groups)
 
     @numerics()
     def observations(self) -> pd.DataFrame:
-        """A row for each training row: ``fitted``, residuals, ``leverage`` and ``cooks_distance``.
+        """Residuals and influence: R's ``rstandard``, ``hatvalues`` and ``cooks.distance``.
 
-        Matches R's ``residuals``, ``rstandard``, ``hatvalues`` and ``cooks.distance``. A row with
-        a frequency weight is described as one of its copies.
+        Returns
+        -------
+        DataFrame
+            For each training row: ``fitted``, ``resid_pearson``, ``resid_deviance``, their
+            standardised forms, ``leverage`` and ``cooks_distance``. A row with a frequency weight
+            is described as one of its copies. A sampling weight counts in a row's influence, and
+            not in its residuals.
+
+        Examples
+        --------
+        >>> from skbinom import BinomialGLMClassifier, analyze, counts, datasets
+        >>> beetles = datasets.load_beetles()
+        >>> X, y = beetles[["dose"]], counts(beetles.killed, trials=beetles.number)
+        >>> analysis = analyze(BinomialGLMClassifier().fit(X, y), X, y)
+        >>> analysis.observations()[["fitted", "resid_deviance", "leverage"]][:2].round(3)
+        Event: success  fitted  resid_deviance  leverage
+        0                0.059           1.284     0.268
+        1                0.164           1.060     0.346
         """
-        return diagnostics.observations(self._bound)
-
-    @numerics()
-    def predict(
-        self, X_new: Any, level: float = 0.95, *, cov: str | None = None, cluster: Any = None
-    ) -> pd.DataFrame:
-        """Probabilities for new rows, with Wald intervals formed on the scale of the link."""
-        return prediction.predict(
-            self._bound, X_new, covariance(self._bound, cov, cluster)[0], level
-        )
-
-    def _probabilities(self, z: Array, level: float) -> pd.DataFrame:
-        """`predict` for rows of the whole model matrix."""
-        return prediction.probability_table(
-            self._bound, Dense(z), covariance(self._bound)[0], level
-        )
-
-    @numerics()
-    def effective_dose(
-        self,
-        p: Any = 0.5,
-        variable: Any = None,
-        at: dict[Any, Any] | None = None,
-        *,
-        level: float = 0.95,
-        cov: str | None = None,
-        cluster: Any = None,
-    ) -> pd.DataFrame:
-        """The input value at which the probability is ``p``, such as LD50: R's ``MASS::dose.p``.
-
-        Parameters
-        ----------
-        p : float or sequence of float
-        variable : optional
-            The dose, if the model has several continuous variables.
-        at : dict, optional
-            Values of the other variables; the default is the median, or each level.
-        """
-        matrix = covariance(self._bound, cov, cluster)[0]
-        return prediction.effective_dose(self._bound, p, variable, at, matrix, level)
+        return diagnostics.observations(self._estimates)
 
     @numerics()
     def vif(self) -> pd.DataFrame:
         """The variance inflation of each term: R's ``car::vif``.
 
-        ``estimate`` is the generalised VIF, and ``se_inflation`` its ``2 * df``-th root, which
-        is comparable between terms.
+        Returns
+        -------
+        DataFrame
+            ``estimate`` is the generalised VIF, and ``se_inflation`` its ``2 * df``-th root, which
+            is comparable between terms.
+
+        Examples
+        --------
+        >>> from skbinom import BinomialGLMClassifier, analyze, datasets
+        >>> X = datasets.load_titanic()
+        >>> model = BinomialGLMClassifier(formula="Sex + C(Pclass)").fit(X, X.Survived)
+        >>> analysis = analyze(model, X, X.Survived)
+        >>> analysis.vif().round(2)
+                        estimate  df  se_inflation
+        Event: success
+        dose                 1.0   1           1.0
         """
-        return diagnostics.vif(self._bound, self._variables.terms)
+        return diagnostics.vif(self._estimates)
 
     @numerics()
     def summary(self, level: float = 0.95) -> Summary:
-        """The coefficients, odds ratios or marginal effects, term tests and goodness of fit."""
-        bound, estimator = self._bound, self._bound.estimator
-        if bound.link.canonical:
+        """The coefficients, odds ratios or marginal effects, term tests and goodness of fit.
+
+        Parameters
+        ----------
+        level : float, default=0.95
+            Of the intervals.
+
+        Returns
+        -------
+        Summary
+            It prints as text, and renders in notebooks.
+
+        Examples
+        --------
+        >>> from skbinom import BinomialGLMClassifier, analyze, counts, datasets
+        >>> beetles = datasets.load_beetles()
+        >>> X, y = beetles[["dose"]], counts(beetles.killed, trials=beetles.number)
+        >>> analysis = analyze(BinomialGLMClassifier().fit(X, y), X, y)
+        >>> [heading for heading, _ in analysis.summary().sections]
+        ['Odds ratios', 'Tests of terms', 'Goodness of fit']
+        """
+        fit = self._estimates
+        if fit.link.canonical:
             name, table = "Odds ratios", self.odds_ratios(level=level)
         else:
             name, table = "Average risk differences", self.marginal_effects(level=level)
-        sections = [(name, table.drop(columns="variable")), ("Tests of terms", self.drop1())]
-        if not estimator._class_weights:
+        sections = [(name, table.loc[:, :"contrast"].drop(columns="variable"))]
+        sections.append(("Tests of terms", self.drop1()))
+        if not fit.record.is_sandwich:
             sections.append(("Goodness of fit", self.goodness_of_fit().drop(columns="statistic")))
-        lines = [
-            *estimator._statistics(),
-            f"Intervals are {100 * level:g}%.",
-            *estimator._notes(bound.names),
-        ]
-        return Summary(estimator._title(), self.coefficients(level=level), lines, sections)
+        lines = [*notes.statistics(fit.estimator), f"Intervals are {100 * level:g}%."]
+        if fit.cluster is not None:
+            df = fit.uncertainty().df
+            lines.append(f"There are {df + 1} clusters, so t and F have {df} degrees of freedom.")
+        lines += notes.notes(fit.estimator, fit.names)
+        # The title names the event.
+        sections = [(heading, table.rename_axis(index=None)) for heading, table in sections]
+        coefficients = self.coefficients(level=level).rename_axis(index=None)
+        return Summary(fit.record.title, coefficients, lines, sections)
+
+    @staticmethod
+    def _compare(analyses: Sequence[Any], test: str | None, names: list[Any]) -> pd.DataFrame:
+        return comparison.compare_fits([analysis._estimates for analysis in analyses], test, names)
+
+
+@analysis_of.register
+def _(estimator: FrequentistClassifier, request: Request) -> Analysis:
+    if estimator.record_.shrunk:
+        raise ValueError(
+            "The fit is penalised, so standard errors and tests would be invalid. Refit with "
+            "alpha=0, or use skbinom.bootstrap."
+        )
+    if estimator.record_.method == "limit":
+        raise ValueError(
+            "The data are separated and some estimates are infinite. Use FirthLogisticRegression "
+            "with an unbounded link, or read the finite ones in the model's summary()."
+        )
+    if not estimator.converged_:
+        raise ValueError("The fit did not converge. Raise max_iter and refit before analysing it.")
+    return Analysis(LikelihoodFit(estimator, *read_request(estimator, request), request))

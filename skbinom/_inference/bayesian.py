@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,17 +12,19 @@ from .._core.model.likelihood import Likelihood
 from .._core.optimize.objective import Need
 from .._core.threads import numerics
 from .._estimators.bayesian import BayesianBinomialClassifier, credible_table
-from .._input.parameters import check_choice, check_count, check_flag
+from .._estimators.training import Training
+from .._input.parameters import check_count
 from .._input.tables import row_index
-from .._input.training import Training
 from .._report.summary import Summary
 from .._resampling.draws import generator
 from .._typing import Array
-from . import effects
-from .analysis import require_odds
-from .bound import check_likelihood
+from . import effects, odds
 from .criteria import Pointwise, criteria_table, pointwise
+from .dispatch import Request, analysis_of
+from .draws import Draws
+from .labels import event_of, labelled
 from .predictive_checks import predictive_checks, replicates
+from .training_data import check_likelihood, read_request
 from .variables import Variables
 
 
@@ -39,9 +41,12 @@ class BayesianAnalysis:
     standard deviation; ``conf_low`` and ``conf_high`` are an equal-tailed credible interval.
     """
 
-    def __init__(self, variables: Variables, training: Training) -> None:
+    def __init__(
+        self, estimator: BayesianBinomialClassifier, training: Training, variables: Variables
+    ) -> None:
         self._variables, self._training = variables, training
-        self._estimator = estimator = cast(BayesianBinomialClassifier, variables.route.estimator)
+        self._estimator, self._link = estimator, estimator.link_
+        self._event = event_of(training.response)
         self._draws = estimator._whole_draws()
         mode = np.r_[[0.0] * (not estimator._has_intercept), estimator.mode_]
         mode = mode[training.design.basis.positions]
@@ -58,7 +63,9 @@ class BayesianAnalysis:
 
     def coefficients(self, level: float = 0.95) -> pd.DataFrame:
         """A row for each model column, intercept first, with the sampler's diagnostics."""
-        return self._estimator.summary(level=level, feature_names=self._variables.route.names).table
+        return self._estimator.summary(
+            level=level, feature_names=self._variables.preprocessing.names
+        ).table
 
     @numerics()
     def odds_ratios(
@@ -69,9 +76,10 @@ class BayesianAnalysis:
         level: float = 0.95,
     ) -> pd.DataFrame:
         """A row for each input variable or level, as in `Analysis.odds_ratios`."""
-        require_odds(self._estimator.link_)
-        labels, rows = effects.odds_contrasts(self._variables, per, at)
-        return effects.labelled(_ratio_table(self._draws @ rows.T, level), labels)
+        labels, logs = odds.log_odds_ratios(
+            Draws(self._variables, self._link, self._draws), per, at
+        )
+        return labelled(_ratio_table(logs.T, level), labels, self._event)
 
     @numerics()
     def marginal_effects(
@@ -84,20 +92,17 @@ class BayesianAnalysis:
         n_draws: int = 1000,
     ) -> pd.DataFrame:
         """Average effects on the probability, as in `Analysis.marginal_effects`."""
-        check_choice("scale", scale, ("difference", "ratio"))
-        check_flag("discrete", discrete)
-        link, draws, ratio = self._estimator.link_, self._some_draws(n_draws), scale == "ratio"
-        labels, values = [], []
-        for shift in effects.shifts(self._variables, per, discrete):
-            labels.append(shift.label)
-            values.append([shift.effect(link, beta, ratio)[0] for beta in draws])
-        matrix = np.reshape(values, (-1, len(draws))).T
-        table = _ratio_table(matrix, level) if ratio else credible_table(matrix, None, level)
-        return effects.labelled(table, labels)
+        model = Draws(self._variables, self._link, self._some_draws(n_draws))
+        labels, values = effects.marginal_effects(model, per, scale, discrete)
+        ratio = scale == "ratio"
+        table = _ratio_table(values.T, level) if ratio else credible_table(values.T, None, level)
+        return labelled(table, labels, self._event)
 
     def predict(self, X_new: Any, level: float = 0.95) -> pd.DataFrame:
         """Probabilities for new rows, with credible intervals."""
-        table = self._estimator.predict_interval(self._variables.route.transform(X_new), level)
+        table = self._estimator.predict_interval(
+            self._variables.preprocessing.transform(X_new), level
+        )
         return table.set_axis(row_index(X_new, len(table)))
 
     def _probabilities(self, z: Array, level: float) -> pd.DataFrame:
@@ -153,7 +158,9 @@ class BayesianAnalysis:
 
     def summary(self, level: float = 0.95) -> Summary:
         """The coefficients, odds ratios or marginal effects, and information criteria."""
-        report = self._estimator.summary(level=level, feature_names=self._variables.route.names)
+        report = self._estimator.summary(
+            level=level, feature_names=self._variables.preprocessing.names
+        )
         if self._estimator.link_.canonical:
             name, table = "Odds ratios", self.odds_ratios(level=level)
         else:
@@ -163,6 +170,26 @@ class BayesianAnalysis:
             ("Criteria", self.information_criteria()),
         ]
         return Summary(report.title, report.table, report.lines, sections)
+
+    @staticmethod
+    def _compare(analyses: Sequence[Any], test: str | None, names: list[Any]) -> pd.DataFrame:
+        if not all(isinstance(analysis, BayesianAnalysis) for analysis in analyses):
+            raise TypeError(
+                "compare takes analyses that are all Bayesian or none. Refit the others."
+            )
+        if test is not None:
+            raise ValueError("Bayesian fits are ranked, not tested. Leave out test=.")
+        return rank_fits(analyses, names)
+
+
+@analysis_of.register
+def _(estimator: BayesianBinomialClassifier, request: Request) -> BayesianAnalysis:
+    if request.cov is not None or request.cluster is not None:
+        raise ValueError(
+            "A posterior has no sandwich form. Leave out cov= and cluster=, or model the clusters "
+            "with BinomialMixedClassifier."
+        )
+    return BayesianAnalysis(estimator, *read_request(estimator, request))
 
 
 def rank_fits(analyses: Sequence[BayesianAnalysis], names: list[Any]) -> pd.DataFrame:

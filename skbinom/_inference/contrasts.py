@@ -1,110 +1,153 @@
-"""Tests and intervals for linear combinations of the coefficients."""
+"""Tests and intervals for functions of the coefficients."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from .._core.profile.bounds import Trace, profile
 from .._input.parameters import check_choice
 from .._report.summary import WALD_COLUMNS, critical_value, wald_values
 from .._typing import Array
-from .bound import Bound
-from .covariance import covariance
+from .effects import Rows
+from .estimates import Estimates, Uncertainty
+from .labels import Label, frame, labelled
+from .multiplicity import ADJUSTMENTS, adjusted
 
-_PROFILE_COLUMNS = WALD_COLUMNS.insert(3, "df")
+_WALD = WALD_COLUMNS.tolist()
 
 
-def upper_tail(chi2: Any, df: Any, df_resid: float) -> Array:
-    """The p-value of a chi-squared statistic; of an F one, if the dispersion was estimated."""
+class Options(NamedTuple):
+    """How intervals are to be made."""
+
+    level: float = 0.95
+    cov: str | None = None
+    cluster: Any = None
+    method: str | None = "wald"
+
+
+class Results(NamedTuple):
+    """A table before it is a frame."""
+
+    labels: list[Label]
+    columns: dict[str, Array]
+    method: str
+    df: Any
+    """Of each row's t distribution, or of all."""
+
+    @classmethod
+    def wald(
+        cls, labels: list[Label], estimate: Array, errors: Array, level: float, df: Any, method: str
+    ) -> Results:
+        values = wald_values(estimate, errors, level, df).T
+        return cls(labels, dict(zip(_WALD, values, strict=True)), method, df)
+
+    def exponentiated(self, is_log: bool = True) -> Results:
+        """Ratios from their logs, with the delta method's standard error and the same test."""
+        if not is_log:
+            return self
+        ratios = {key: np.exp(self.columns[key]) for key in ("estimate", "conf_low", "conf_high")}
+        ratios["std_error"] = self.columns["std_error"] * ratios["estimate"]
+        return self._replace(columns=self.columns | ratios)
+
+    def as_risks(self, level: float) -> Results:
+        """With limits formed on the log odds, which keeps them in (0, 1), and with no test."""
+        columns = {k: v for k, v in self.columns.items() if k not in ("statistic", "p_value")}
+        risk = columns["estimate"]
+        margin = critical_value(level, self.df) * columns["std_error"] / (risk * (1 - risk))
+        for key, sign in (("conf_low", -1), ("conf_high", 1)):
+            limit = special.expit(special.logit(risk) + sign * margin)
+            # The identity and log links can leave the range, and then have no log odds.
+            columns[key] = np.where((risk > 0) & (risk < 1), limit, columns[key])
+        return self._replace(columns=columns)
+
+    def adjusted(self, adjust: str | None, pairwise: bool) -> Results:
+        if adjust is None:
+            return self
+        p = adjusted(self.columns["p_value"], self.labels, adjust, pairwise, self.df)
+        method = f"{self.method}, {ADJUSTMENTS[adjust]} p"
+        return self._replace(columns=self.columns | {"p_value": p}, method=method)
+
+    def by_variable(self, event: str) -> pd.DataFrame:
+        return labelled(self.columns, self.labels, event, self.method)
+
+    def by_name(self, event: str) -> pd.DataFrame:
+        return frame(self.columns, [str(label) for label in self.labels], event, self.method)
+
+
+def degrees_of_freedom(estimates: Estimates, uncertainty: Uncertainty, gradients: Array) -> Any:
+    own = estimates.degrees_of_freedom(gradients[:, : len(estimates.beta)])
+    return np.minimum(own, uncertainty.df)
+
+
+def wald_title(uncertainty: Uncertainty) -> str:
+    return "Wald" if uncertainty.name == "model" else f"Wald, {uncertainty.name}"
+
+
+def upper_tail(chi2: Any, df: Any, df_resid: Any) -> Array:
+    """The p-value of a chi-squared statistic; of an F one, if ``df_resid`` is finite."""
     df = np.where(np.asarray(df) > 0, df, np.nan)
-    if df_resid == np.inf:
-        return special.chdtrc(df, chi2)
-    return special.fdtrc(df, df_resid, chi2 / df)
+    return np.where(
+        np.isinf(df_resid), special.chdtrc(df, chi2), special.fdtrc(df, df_resid, chi2 / df)
+    )
 
 
-def contrast_table(
-    bound: Bound,
-    estimate: Array,
-    contrasts: Array,
-    index: Any,
-    method: str | None,
-    level: float,
-    cov: str | None,
-    cluster: Any,
-) -> pd.DataFrame:
-    """A row for each contrast of ``theta``. A contrast of zeros has no uncertainty to report."""
+def infer(estimates: Estimates, rows: Rows, options: Options) -> Results:
+    """For each quantity; NaN for one that aliasing leaves undetermined."""
+    labels, quantities = rows
+    gradients = quantities[:, 1:]
+    known = estimates.is_estimable(gradients[:, : len(estimates.beta)])
+    estimate = np.where(known, quantities[:, 0], np.nan)
+    return contrast_results(estimates, labels, estimate, gradients * known[:, None], options)
+
+
+def coefficients(estimates: Estimates, options: Options) -> Results:
+    first, labels = int(not estimates.has_intercept), [Label(n, "", "") for n in estimates.names]
+    contrasts = np.eye(len(estimates.beta))[first:]
+    return contrast_results(estimates, labels, estimates.beta[first:], contrasts, options)
+
+
+def contrast_results(
+    estimates: Estimates, labels: list[Label], estimate: Array, gradients: Array, options: Options
+) -> Results:
+    """For estimates with these gradients; a profile takes them for contrasts."""
+    level, cov, cluster, method = options
     check_choice("method", method, (None, "wald", "profile"))
-    estimator, robust = bound.estimator, cluster is not None or cov not in (None, "model")
     if method is None:
-        is_firth = estimator._method == "jeffreys" and bound.has_likelihood
-        method = "profile" if is_firth and not robust else "wald"
+        is_poor = estimates.prefers_likelihood and not estimates.is_robust(cov, cluster)
+        method = "profile" if is_poor else "wald"
     if method == "profile":
-        bound.require_likelihood("Profile intervals")
-        if robust:
-            raise ValueError(
-                "A profile trusts the model, so it has no robust form. Use method='wald'."
-            )
-
-    matrix, kind = covariance(bound, cov, cluster)
-    live = contrasts.any(axis=1)
-    errors = np.where(live, np.sqrt(np.einsum("kj,kj->k", contrasts @ matrix, contrasts)), np.nan)
-    df_resid = estimator._wald_df()
-    values = wald_values(estimate, errors, level, df_resid)
-    if method == "wald":
-        title = "Wald" if kind == "model" else f"Wald, {kind}"
-        return pd.DataFrame(values, index, WALD_COLUMNS.copy(title, deep=True))
-
-    # FLIC's intercept maximises no likelihood that the slopes do, so it keeps its Wald row.
-    profiled = live & ((contrasts[:, 0] == 0) | (estimator._correction != "flic"))
-    values[:, 2] **= 2
-    if profiled.any():
-        known = (estimate - contrasts @ bound.theta)[profiled]
-        fall = estimator.dispersion_ * critical_value(level, df_resid) ** 2 / 2
-        low, high, statistic = profile(bound.peak, contrasts[profiled], -known, fall)
-        statistic /= estimator.dispersion_
-        p_value = upper_tail(statistic, 1, df_resid)
-        values[profiled, 2:] = np.column_stack([statistic, p_value, low + known, high + known])
-    values = np.column_stack([values[:, :3], np.where(live, 1, np.nan), values[:, 3:]])
-    return pd.DataFrame(values, index, _PROFILE_COLUMNS.copy("profile", deep=True))
+        require_model(estimates, "Profile intervals", cov, cluster, "method='wald'")
+    uncertainty = estimates.uncertainty(cov, cluster)
+    errors = uncertainty.errors(gradients)
+    # What is fixed, as an aliased column's coefficient is, has no uncertainty to report.
+    errors[errors == 0] = np.nan
+    df = degrees_of_freedom(estimates, uncertainty, gradients)
+    wald = Results.wald(labels, estimate, errors, level, df, wald_title(uncertainty))
+    return wald if method == "wald" else _profiled(estimates, wald, gradients, level)
 
 
-def exponentiated(table: pd.DataFrame) -> pd.DataFrame:
-    """Ratios from their logs. The standard error is the delta method's; the test is unchanged."""
-    ratios = np.exp(table[["estimate", "conf_low", "conf_high"]])
-    return table.assign(**ratios, std_error=table.std_error * ratios.estimate)
-
-
-def profile_curve(bound: Bound, name: str, level: float) -> tuple[pd.DataFrame, pd.Series, float]:
-    """One coefficient's statistics on a grid, its row of the profile table, and the cutoff."""
-    first = int(not bound.estimator._has_intercept)
-    rows = dict(
-        zip(bound.names, zip(bound.beta[first:], bound.to_beta[first:], strict=True), strict=True)
-    )
-    flic = bound.estimator._correction == "flic"
-    names = [n for n, (_, c) in rows.items() if c.any() and not (flic and c[0])]
-    if name not in names:
-        raise ValueError(f"{name!r} is not a coefficient with a profile. Use one of {names[:20]}.")
-    estimate, contrast = rows[name]
-    table = contrast_table(
-        bound, np.array([estimate]), contrast[None], [name], "profile", level, None, None
-    )
-    row, slope = table.iloc[0], bound.peak.localize(contrast[None])[1][0]
-    error, sides = np.linalg.norm(slope), []
-    for sign, end in ((-1, row.conf_low), (1, row.conf_high)):
-        trace, gaps = (
-            Trace(bound.peak, sign * slope / error),
-            np.linspace(0, 1.5, 25) * abs(end - estimate),
+def require_model(
+    estimates: Estimates, what: str, cov: str | None, cluster: Any, remedy: str
+) -> None:
+    estimates.require_likelihood(what)
+    if estimates.is_robust(cov, cluster):
+        raise ValueError(
+            f"{what} trust the model, so they have no robust or clustered form. Use {remedy}."
         )
-        falls = np.array([trace.fall(gap / error) for gap in gaps])
-        if bound.peak.rugged:
-            heights = [
-                bound.peak.constrained(contrast[None], estimate + sign * g).value for g in gaps
-            ]
-            falls = np.minimum(falls, bound.peak.top.value - np.array(heights))
-        sides.append(pd.DataFrame({"value": estimate + sign * gaps, "profile": 2 * falls}))
-    curve = pd.concat([sides[0][:0:-1], sides[1]], ignore_index=True)
-    curve["profile"] /= bound.estimator.dispersion_
-    curve["wald"] = ((curve.value - estimate) / row.std_error) ** 2
-    return curve, row, critical_value(level, bound.estimator._wald_df()) ** 2
+
+
+def _profiled(estimates: Estimates, wald: Results, contrasts: Array, level: float) -> Results:
+    """A contrast that has no profile keeps its Wald test, as a chi-squared."""
+    contrasts, columns = contrasts[:, : len(estimates.beta)], list(wald.columns.values())
+    live = estimates.is_free(contrasts)
+    values = np.array([columns[2] ** 2, *columns[3:]])
+    if live.any():
+        statistic, low, high = estimates.profile(contrasts[live], level)
+        found = np.array([statistic, upper_tail(statistic, 1, estimates.df), low, high])
+        values[:, live] = np.where(np.isnan(statistic), values[:, live], found)
+    ordered = [*columns[:2], values[0], np.where(live, 1.0, np.nan), *values[1:]]
+    names = [*_WALD[:3], "df", *_WALD[3:]]
+    return Results(wald.labels, dict(zip(names, ordered, strict=True)), "profile", estimates.df)

@@ -1,96 +1,125 @@
-"""Model-based, sandwich and cluster-robust covariance, as in R's sandwich package."""
+"""Sandwich and cluster-robust covariance, as in R's sandwich package.
 
-from typing import Any
+Scores are taken in coordinates where the information is the identity. There the bread drops out,
+and the sandwich is the sum of their squares.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from .._core.data.design import Block
-from .._core.model.likelihood import expected_weights, score
-from .._input.parameters import check_choice
+from .._core.model.family import Binomial, BinomialRows
+from .._input.tables import to_pandas
 from .._input.vectors import as_array
 from .._typing import Array
-from .bound import Bound
+from .estimates import Uncertainty, root_of
+
+if TYPE_CHECKING:
+    from .likelihood_fit import LikelihoodFit
+
+SANDWICHES = ("HC0", "HC1", "HC3")
+# A row or cluster with a leverage this close to 1 is alone in determining some coefficient.
+_WHOLE_LEVERAGE = 1 - 1e-8
 
 
-def covariance(bound: Bound, cov: str | None = None, cluster: Any = None) -> tuple[Array, str]:
-    """The covariance of ``theta``, and what to call it."""
-    check_choice("cov", cov, (None, "model", "HC0", "HC1", "HC3"))
-    estimator = bound.estimator
-    if cov == "model":
-        bound.require_counts("Model-based standard errors")
-    if cluster is not None and cov in ("model", "HC3"):
-        raise ValueError(f"cov={cov!r} cannot be clustered. Use 'HC0' (the default) or 'HC1'.")
-    cov = cov or ("HC0" if cluster is not None or estimator._class_weights else "model")
-    if estimator.on_boundary_:
-        return np.full_like(bound.root, np.nan), cov
-    if cov == "model":
-        return bound.model_covariance, cov
-
-    meat = _row_meat(bound, cov) if cluster is None else _cluster_meat(bound, cluster)
+def sandwich(fit: LikelihoodFit, cov: str, clusters: Array | None) -> Uncertainty:
+    """The covariance of ``theta``."""
+    response, root = fit.training.response, fit.inverse_root
+    if clusters is None:
+        meat, name, df = root.T @ _row_meat(fit, cov) @ root, cov, np.inf
+    else:
+        used = clusters if response.occupied is None else clusters[response.occupied]
+        meat, df = _cluster_meat(fit, cov, pd.factorize(used)[0])
+        name = f"clustered {cov}"
     if cov == "HC1":
-        meat *= (bound.training.response.n_observations - (cluster is not None)) / np.float64(
-            estimator.df_resid_
-        )
-    bread = bound.root @ bound.root.T
-    return bread @ meat @ bread, cov if cluster is None else f"clustered {cov}"
+        meat *= (response.n_observations - (clusters is not None)) / np.float64(fit.df_resid)
+    return Uncertainty(root @ root_of(meat), name, df)
 
 
-def _row_meat(bound: Bound, cov: str) -> Array:
+def fitted_rows(fit: LikelihoodFit, block: Block) -> BinomialRows:
+    return Binomial(fit.link).at(block, block.eta(fit.theta))
+
+
+def _row_meat(fit: LikelihoodFit, cov: str) -> Array:
     """The sum of squared scores, where a row that occurs several times counts as so many rows."""
-    response, class_weights = bound.training.response, bound.estimator._class_weights
+    response, repeats = fit.training.response, fit.training.response.repeats
+    class_weights = None if response.sampling else fit.record.class_weights
 
-    def row_terms(block: Block) -> Array:
-        tails = bound.link.tails(block.eta(bound.theta))
-        hat = expected_weights(block, tails) * (
-            block.z.row_squares(bound.root) if cov == "HC3" else 0
-        )
+    def discounted(score: Array, hat: Array | float) -> Array:
+        return np.where(hat < _WHOLE_LEVERAGE, score / (1 - np.asarray(hat)), 0.0) ** 2
+
+    def meat(block: Block, repeats: Array) -> Array:
+        rows = fitted_rows(fit, block)
+        hat = rows.information * block.z.row_squares(fit.inverse_root) if cov == "HC3" else 0.0
         if not class_weights:
-            return np.stack([score(block, tails) ** 2, hat], axis=1)
+            return block.z.gram(discounted(rows.score, hat / repeats) / repeats)
         # Class weights belong to single trials, and so then does the sandwich.
-        squares = sum(
-            count * weight * (slope / (1 - weight * hat / block.trials)) ** 2
-            for count, weight, slope in zip(
-                (block.failures, block.successes),
-                class_weights,
-                (tails.fall, tails.rise),
-                strict=True,
-            )
+        outcomes = zip(
+            (block.failures, block.successes), class_weights, rows.hazards[::-1], strict=True
         )
-        return np.stack([squares, 0 * hat], axis=1)
+        squares = [n * w * discounted(u, w * hat / block.trials) for n, w, u in outcomes]
+        return block.z.gram(squares[0] + squares[1])
 
-    squares, hat = bound.design.gather(row_terms).T
-    repeats = 1.0 if class_weights else response.repeats
-    weights = squares / repeats / (1 - hat / repeats) ** 2
-    return bound.design.sum_with(weights, lambda block, w: block.z.gram(w))
+    return fit.design.sum_with(np.broadcast_to(repeats, fit.design.n_rows), meat)
 
 
-def _cluster_meat(bound: Bound, cluster: Any) -> Array:
-    response = bound.training.response
-    codes = read_clusters(cluster, bound.route.X, len(response))
-    codes, labels = pd.factorize(codes if response.occupied is None else codes[response.occupied])
-    if len(labels) < 2:
+def _cluster_meat(fit: LikelihoodFit, cov: str, codes: Array) -> tuple[Array, int]:
+    """The meat, and the clusters less one."""
+    if (count := codes.max() + 1) < 2:
         raise ValueError("cluster has only one value. Cluster-robust errors need many clusters.")
 
     def sums(block: Block, codes: Array) -> list[tuple[Array, Array]]:
-        u = score(block, bound.link.tails(block.eta(bound.theta)))
         local, present = pd.factorize(codes)
-        return [(present, block.z.group_sums(u, local, len(present)))]
+        return [(present, block.z.group_sums(fitted_rows(fit, block).score, local, len(present)))]
 
-    totals = np.zeros((len(labels), bound.design.size))
-    for present, part in bound.design.sum_with(codes, sums):
-        totals[present] += part
-    return totals.T @ totals * len(labels) / (len(labels) - 1)
+    scores = np.zeros((count, fit.design.size))
+    for present, part in fit.design.sum_with(codes, sums):
+        scores[present] += part
+    scores = scores @ fit.inverse_root
+    if cov != "HC3":
+        return scores.T @ scores * count / (count - 1), count - 1
+    steps = _steps_without(fit, codes, scores)
+    return steps.T @ steps * (count - 1) / count, count - 1
+
+
+def _steps_without(fit: LikelihoodFit, codes: Array, scores: Array) -> Array:
+    """The jackknife: Newton's step from the estimate when each cluster is left out.
+
+    With ``A`` a cluster's weighted rows, the other clusters' information is ``I - A'A``.
+    """
+
+    def weighted(block: Block) -> Array:
+        return (
+            block.z.times(fit.inverse_root) * np.sqrt(fitted_rows(fit, block).information)[:, None]
+        )
+
+    rows, order, sizes = fit.design.gather(weighted), np.argsort(codes), np.bincount(codes)
+    starts, steps = np.cumsum(sizes) - sizes, np.empty_like(scores)
+    for size in np.unique(sizes):
+        alike = np.flatnonzero(sizes == size)
+        own = rows[order[starts[alike, None] + np.arange(size)]]
+        if size > own.shape[2]:
+            leverage, axes = np.linalg.eigh(own.mT @ own)
+        else:
+            _, lengths, axes = np.linalg.svd(own, full_matrices=False)
+            leverage, axes = lengths**2, axes.mT
+        gain = np.where(leverage < _WHOLE_LEVERAGE, 1 / (1 - leverage), 0.0)
+        steps[alike] = (axes @ (gain[..., None] * (axes.mT @ scores[alike, :, None])))[..., 0]
+    return steps
 
 
 def read_clusters(cluster: Any, X: Any, length: int) -> Array:
     """A number for each row's cluster, from labels or from the name of a column of ``X``."""
     if isinstance(cluster, str):
-        if cluster not in getattr(X, "columns", ()):
+        if not (hasattr(X, "columns") and cluster in (table := to_pandas(X)).columns):
             raise ValueError(
                 f"cluster={cluster!r} is not a column of X. Pass the labels themselves."
             )
-        cluster = X[cluster]
+        cluster = table[cluster]
     labels = as_array(cluster)
     if labels.shape != (length,):
         raise ValueError(

@@ -5,11 +5,11 @@ import pandas as pd
 
 from .._core.data.design import Block
 from .._core.fitting.goodness import pearson_residuals, row_deviances
-from .._core.model.likelihood import expected_weights
 from .._input.tables import row_index
 from .._typing import Array
-from ..formula._recognition import Terms
-from .bound import Bound
+from .covariance import fitted_rows
+from .labels import event_title, frame
+from .likelihood_fit import LikelihoodFit
 
 _COLUMNS = [
     "fitted",
@@ -22,49 +22,45 @@ _COLUMNS = [
 ]
 
 
-def observations(bound: Bound) -> pd.DataFrame:
-    bound.require_counts("Residuals and influence measures")
-    response, dispersion = bound.training.response, bound.estimator.dispersion_
-    values = np.empty((len(_COLUMNS), bound.design.n_rows))
+def observations(fit: LikelihoodFit) -> pd.DataFrame:
+    if fit.record.class_weights:
+        fit.require_counts("Residuals and influence measures")
+    response, dispersion = fit.training.response, fit.estimator.dispersion_
+    values, weights = np.empty((len(_COLUMNS), fit.design.n_rows)), response.frequency
+    if weights is not None and response.occupied is not None:
+        weights = weights[response.occupied]
 
     def fill(block: Block, rows: Array) -> int:
+        at, weight = fitted_rows(fit, block), 1.0 if weights is None else weights[rows]
         # A row that occurs several times is described as one of its copies.
-        repeats = (
-            response.repeats if response.frequency is None else np.take(response.repeats, rows)
-        )
-        tails = bound.link.tails(block.eta(bound.theta))
-        outcome = (block.successes / repeats, block.failures / repeats, tails.log_p, tails.log_q)
+        repeats = 1.0 if response.sampling else weight
+        outcome = (block.successes / weight, block.failures / weight, *at.logs)
         pearson = pearson_residuals(*outcome)
         deviance = np.copysign(np.sqrt(np.maximum(row_deviances(*outcome), 0)), pearson)
-        hat = expected_weights(block, tails) * block.z.row_squares(bound.root) / repeats
+        hat = at.information * block.z.row_squares(fit.inverse_root) / repeats
         left = np.where(hat < 1 - 1e-10, 1 - hat, np.nan)
         spread = np.sqrt(dispersion * left)
-        cooks = (pearson / spread) ** 2 * hat / (left * len(bound.theta))
-        columns = (
-            np.exp(tails.log_p),
-            pearson,
-            deviance,
-            pearson / spread,
-            deviance / spread,
-            hat,
-            cooks,
-        )
+        cooks = (pearson / spread) ** 2 * hat * (weight / repeats / len(fit.theta)) / left
+        fitted = np.exp(at.logs[0])
+        columns = (fitted, pearson, deviance, pearson / spread, deviance / spread, hat, cooks)
         for column, out in zip(columns, values[:, rows[0] : rows[-1] + 1], strict=True):
             out[:] = column
         return 0
 
-    bound.design.sum_with(np.arange(bound.design.n_rows), fill)
+    fit.design.sum_with(np.arange(fit.design.n_rows), fill)
+    preprocessing = fit.variables.preprocessing
     if response.occupied is not None:
         values, used = np.full((len(_COLUMNS), len(response)), np.nan), values
-        values[0] = bound.estimator.predict_proba(bound.route.transform(bound.route.X))[:, 1]
+        values[0] = fit.link.cdf(preprocessing.matrix.times(fit.for_new_rows(fit.beta)))
         values[:, response.occupied] = used
-    return pd.DataFrame(values.T, row_index(bound.route.X, len(response)), _COLUMNS, copy=False)
+    names = pd.Index(_COLUMNS, name=event_title(fit.event))
+    return pd.DataFrame(values.T, row_index(preprocessing.X, len(response)), names, copy=False)
 
 
-def vif(bound: Bound, terms: Terms) -> pd.DataFrame:
+def vif(fit: LikelihoodFit) -> pd.DataFrame:
     """Fox and Monette's (1992) generalised variance inflation, from the covariance."""
-    slopes = bound.design.basis.columns
-    root = bound.to_beta[slopes + 1] @ bound.root
+    slopes, terms = fit.design.basis.columns, fit.variables.terms
+    root = fit.to_beta[slopes + 1] @ fit.inverse_root
     root /= np.linalg.norm(root, axis=1, keepdims=True)
 
     def log_det(rows: Array) -> float:
@@ -75,4 +71,4 @@ def vif(bound: Bound, terms: Terms) -> pd.DataFrame:
     df = np.array([mask.sum() for mask in masks])
     inflation = np.exp([log_det(m) + log_det(~m) - whole if m.any() else np.nan for m in masks])
     table = {"estimate": inflation, "df": df, "se_inflation": inflation ** (0.5 / df)}
-    return pd.DataFrame(table, index=list(terms))
+    return frame(table, list(terms), fit.event)

@@ -9,7 +9,8 @@ from .._core.fitting.goodness import pearson_residuals, row_deviances
 from .._typing import Array
 from ..metrics._hosmer_lemeshow import risk_groups
 from ..metrics._scored import Scored
-from .bound import Bound
+from .labels import frame
+from .likelihood_fit import LikelihoodFit
 
 
 def _is_dense_table(trials: Array, p: Array, repeats: Array) -> bool:
@@ -19,17 +20,17 @@ def _is_dense_table(trials: Array, p: Array, repeats: Array) -> bool:
     return shares[0] >= 0.8 and shares[1] >= 0.5
 
 
-def goodness_of_fit(bound: Bound, n_groups: int) -> pd.DataFrame:
-    bound.require_counts("Goodness-of-fit statistics")
-    estimator, df = bound.estimator, bound.estimator.df_resid_
+def goodness_of_fit(fit: LikelihoodFit, n_groups: int) -> pd.DataFrame:
+    fit.require_counts("Goodness-of-fit statistics")
+    estimator, df = fit.estimator, fit.estimator.df_resid_
 
     def rows(block: Block) -> Array:
-        logs = bound.link.log_probabilities(block.eta(bound.theta))
+        logs = fit.link.log_probabilities(block.eta(fit.theta))
         return np.stack([block.successes, block.failures, *logs], axis=1)
 
-    successes, failures, log_p, log_q = outcome = bound.design.gather(rows).T
+    successes, failures, log_p, log_q = outcome = fit.design.gather(rows).T
     p, trials = np.exp(log_p), successes + failures
-    repeats = np.broadcast_to(bound.training.response.repeats, len(p))
+    repeats = np.broadcast_to(fit.training.response.repeats, len(p))
     pearson = np.square(pearson_residuals(*outcome)).sum()
 
     valid = df > 0 and _is_dense_table(trials / repeats, p, repeats)
@@ -59,10 +60,18 @@ def goodness_of_fit(bound: Bound, n_groups: int) -> pd.DataFrame:
         "r2_nagelkerke": cox_snell / -np.expm1(-null_misfit / total),
         "r2_tjur": successes @ p / successes.sum() - failures @ p / failures.sum(),
     }
+    # Each of the tests takes the rows to be independent.
+    hold = fit.cluster is None
     table = {
-        name: (statistic, statistic, df, special.chdtrc(df, statistic) if is_valid else np.nan)
+        name: (
+            statistic,
+            statistic,
+            df,
+            special.chdtrc(df, statistic) if hold and is_valid else np.nan,
+        )
         for name, (statistic, df, is_valid) in tests.items()
     } | {name: (value, np.nan, np.nan, np.nan) for name, value in measures.items()}
-    return pd.DataFrame.from_dict(
-        table, "index", columns=["estimate", "statistic", "df", "p_value"]
+    columns = zip(
+        ["estimate", "statistic", "df", "p_value"], np.transpose([*table.values()]), strict=True
     )
+    return frame(dict(columns), list(table), fit.event)

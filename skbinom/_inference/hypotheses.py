@@ -1,4 +1,4 @@
-"""Tests of whole terms, and of one model against another."""
+"""Tests of whole terms, and of linear constraints on the coefficients."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,29 +7,38 @@ import numpy as np
 import pandas as pd
 from scipy import linalg
 
-from .._core.optimize.objective import Point
-from .._core.profile.bounds import profile
 from .._typing import Array
-from ..formula._recognition import Terms, droppable
-from .bound import Bound
-from .contrasts import upper_tail
-from .covariance import covariance
+from ..formula._recognition import droppable
+from .constraints import read_constraints
+from .contrasts import degrees_of_freedom, require_model, upper_tail, wald_title
+from .estimates import Estimates, row_lengths
+from .labels import frame
+
+Hypothesis = tuple[Array, Array]
+"""The ``contrasts`` and ``values`` of ``contrasts @ beta = values``."""
 
 _TITLES = {"lr": "likelihood ratio", "score": "score", "wald": "Wald", "f": "F"}
 _R_NAMES = {"lrt": "lr", "chisq": "lr", "likelihood ratio": "lr", "rao": "score"}
 
 
-def read_test(bound: Bound, test: Any) -> str:
+def read_test(estimates: Estimates, test: Any, cov: str | None = None, cluster: Any = None) -> str:
     """The test asked for, or the usual one for this kind of fit."""
+    is_quasi = estimates.df < np.inf
     if test is None:
-        return "wald" if not bound.has_likelihood else "f" if bound.estimator._quasi else "lr"
+        if estimates.is_robust(cov, cluster) or not estimates.has_likelihood:
+            return "wald"
+        return "f" if is_quasi else "lr"
     name = str(test).lower().replace("_", " ").replace("-", " ")
     name = _R_NAMES.get(name, name)
     if name not in _TITLES:
         raise ValueError(f"test={test!r} is unknown. Use 'lr', 'score', 'wald' or 'F'.")
+    if name == "f" and estimates.uncertainty(cov, cluster).df < np.inf:
+        # With clusters, Wald's test is the F test.
+        return "wald"
     if name != "wald":
-        bound.require_likelihood("Likelihood-ratio, score and F tests")
-    if name == "f" and not bound.estimator._quasi:
+        what = "Likelihood-ratio, score and F tests"
+        require_model(estimates, what, cov, cluster, "test='wald'")
+    if name == "f" and not is_quasi:
         raise ValueError(
             "An F test allows for an estimated dispersion. Fit with dispersion='pearson', or use "
             "test='lr'."
@@ -37,91 +46,96 @@ def read_test(bound: Bound, test: Any) -> str:
     return name
 
 
-def without(bound: Bound, columns: Sequence[int]) -> Array:
-    """Contrasts of ``theta`` that are zero in the model that lacks these columns.
-
-    An aliased column that stays can stand in for some of those that go.
-    """
-    kept, null = bound.aliasing
-    gone = np.isin(bound.positions - 1, columns)
-    lengths = bound.training.design.lengths
-    stand_ins = (null * lengths[:, None])[:, ~gone[~kept]]
-    stand_ins = stand_ins[gone & kept] / np.abs(stand_ins).max(axis=0, initial=1e-300)
-    contrasts = bound.to_beta[bound.positions[gone & kept]] * lengths[gone & kept, None]
-    if not (stand_ins.size and np.abs(stand_ins).max() > 1e-8):
-        return contrasts
-    return linalg.null_space(stand_ins.T, rcond=1e-8 / np.abs(stand_ins).max()).T @ contrasts
-
-
-def maximum_with(bound: Bound, contrasts: Array, values: Array | float = 0.0) -> Point:
-    """The full model's objective, with any penalty of its own, maximised under constraints."""
-    return bound.peak.constrained(contrasts, values) if len(contrasts) else bound.peak.top
-
-
-def chi_squared(
-    bound: Bound, test: str, contrasts: Array, values: Array | float = 0.0, matrix: Any = None
-) -> float:
-    """The statistic for ``contrasts @ theta = values``; a Wald test needs the covariance."""
-    if not len(contrasts):
+def wald_statistic(gaps: Array, root: Array) -> float:
+    """Of estimates that miss their null values by ``gaps``; NaN if their covariance is singular."""
+    if not len(gaps):
         return 0.0
-    if test == "wald":
-        gap, variance = contrasts @ bound.theta - values, contrasts @ matrix @ contrasts.T
-        errors = np.sqrt(variance.diagonal())
-        correlation = variance / errors / errors[:, None]
-        if not np.isfinite(correlation).all() or np.linalg.cond(correlation) > 1e14:
-            return np.nan
-        return float(gap / errors @ np.linalg.solve(correlation, gap / errors))
-    point = maximum_with(bound, contrasts, values)
-    if test == "score":
-        statistic = point.gradient @ np.linalg.lstsq(point.information, point.gradient)[0]
-    else:
-        statistic = max(2 * (bound.peak.top.value - point.value), 0.0)
-    return statistic / bound.estimator.dispersion_
+    errors = row_lengths(root)
+    if not (errors > 0).all():
+        return np.nan
+    axes, lengths, _ = np.linalg.svd(root / errors[:, None], full_matrices=False)
+    if len(lengths) < len(gaps) or lengths[-1] < 1e-7 * lengths[0]:
+        return np.nan
+    return float(np.square(gaps / errors @ axes / lengths).sum())
 
 
-def tests_table(bound: Bound, test: str, chi2: Any, df: Any, index: Any) -> pd.DataFrame:
-    chi2, df = np.asarray(chi2, dtype=float), np.asarray(df)
-    df_resid = bound.estimator._wald_df() if test in ("f", "wald") else np.inf
+def tests_table(
+    event: str, title: str, chi2: Any, df: Any, df_resid: Any, index: Any
+) -> pd.DataFrame:
+    """Chi-squared tests, or F tests where ``df_resid`` is finite."""
+    chi2, df = np.asarray(chi2, dtype=float), np.asarray(df, dtype=int)
     table = {
-        "statistic": chi2 / df if test == "f" else chi2,
+        "statistic": np.where(np.isinf(df_resid), chi2, chi2 / df),
         "df": df,
         "p_value": upper_tail(chi2, df, df_resid),
     }
-    return pd.DataFrame(table, index=index).rename_axis(columns=_TITLES[test])
+    if np.isfinite(df_resid).any():
+        title = title.replace("Wald", "Wald F")
+    return frame(table, index, event, _TITLES.get(title, title))
 
 
-def drop1(bound: Bound, terms: Terms, test: Any, cov: str | None, cluster: Any) -> pd.DataFrame:
-    robust = cluster is not None or cov not in (None, "model")
-    test = read_test(bound, "wald" if robust and test is None else test)
-    if robust and test != "wald":
-        raise ValueError("Only a Wald test has a robust form. Use test='wald'.")
-    matrix = covariance(bound, cov, cluster)[0] if test == "wald" else None
-    contrasts = {term: without(bound, terms[term]) for term in droppable(list(terms))}
-    # Likelihood ratios of single columns are quicker solved together.
-    singles = {term: c[0] for term, c in contrasts.items() if len(c) == 1 and test in ("lr", "f")}
-    known = {}
-    if singles:
-        found = profile(bound.peak, np.array(list(singles.values())), np.zeros(len(singles)), None)
-        known = dict(zip(singles, found.statistic / bound.estimator.dispersion_, strict=True))
-    chi2 = [
-        known[term] if term in known else chi_squared(bound, test, c, matrix=matrix)
-        for term, c in contrasts.items()
+def run_tests(
+    estimates: Estimates,
+    hypotheses: Sequence[Hypothesis],
+    index: Any,
+    test: str,
+    cov: str | None = None,
+    cluster: Any = None,
+) -> pd.DataFrame:
+    counts = [len(contrasts) for contrasts, _ in hypotheses]
+    if test != "wald":
+        chi2 = estimates.likelihood_tests(test, hypotheses)
+        df_resid = estimates.df if test == "f" else np.inf
+        return tests_table(estimates.event, test, chi2, counts, df_resid, index)
+    uncertainty, beta = estimates.uncertainty(cov, cluster), estimates.beta
+    root = uncertainty.root[: len(beta)]
+    chi2 = [wald_statistic(c @ beta - values, c @ root) for c, values in hypotheses]
+    least = [
+        np.min(degrees_of_freedom(estimates, uncertainty, c), initial=np.inf) for c, _ in hypotheses
     ]
-    return tests_table(bound, test, chi2, [len(c) for c in contrasts.values()], list(contrasts))
+    return tests_table(estimates.event, wald_title(uncertainty), chi2, counts, least, index)
 
 
-def anova(bound: Bound, terms: Terms) -> pd.DataFrame:
-    bound.require_likelihood("Sequential tests")
-    groups = list(terms.values())
-    lacking = [without(bound, [j for g in groups[k:] for j in g]) for k in range(len(groups) + 1)]
-    heights = np.array([maximum_with(bound, contrasts).value for contrasts in lacking])
-    gains, df = np.maximum(2 * np.diff(heights), 0.0), -np.diff([len(c) for c in lacking])
-    estimator = bound.estimator
-    table = tests_table(
-        bound, read_test(bound, None), gains / estimator.dispersion_, df, list(terms)
-    )
-    if estimator._method == "ml":
-        table["deviance"] = gains
-        table["resid_deviance"] = estimator.deviance_ + 2 * (heights[-1] - heights[1:])
-        table["df_resid"] = [estimator.df_resid_ + len(c) for c in lacking[1:]]
-    return table
+def drop1(estimates: Estimates, test: Any, cov: str | None, cluster: Any) -> pd.DataFrame:
+    terms = estimates.variables.terms
+    contrasts = {term: estimates.dropping(terms[term]) for term in droppable(list(terms))}
+    hypotheses = [(c, np.zeros(len(c))) for c in contrasts.values()]
+    name = read_test(estimates, test, cov, cluster)
+    return run_tests(estimates, hypotheses, list(contrasts), name, cov, cluster)
+
+
+def read_hypothesis(estimates: Estimates, text: Any) -> Hypothesis:
+    """The constraints that a text states, without any that the others imply."""
+    first = int(not estimates.has_intercept)
+    positions = {name: [j] for j, name in enumerate(estimates.names, start=first)}
+    # Terms can take long to find, and are seldom named.
+    try:
+        contrasts, values = read_constraints(text, positions, len(estimates.beta))
+    except ValueError:
+        terms = {term: [j + 1 for j in at] for term, at in estimates.variables.terms.items()}
+        contrasts, values = read_constraints(text, terms | positions, len(estimates.beta))
+    gaps = contrasts @ estimates.beta - values
+    free = contrasts * estimates.is_estimated
+    _, triangle, order = linalg.qr(free.T, mode="economic", pivoting=True, check_finite=False)
+    kept = np.sort(order[: np.count_nonzero(np.abs(triangle.diagonal()) > 1e-12 * free.any())])
+    if not kept.size:
+        raise ValueError(
+            f"{text!r} constrains nothing that was estimated. The coefficient of an aliased column "
+            "or an offset is fixed; see coefficients()."
+        )
+    if len(kept) < len(gaps):
+        implied = np.linalg.lstsq(free[kept].T, free.T)[0].T @ gaps[kept]
+        if not np.allclose(implied, gaps, rtol=1e-8, atol=1e-12):
+            raise ValueError(f"The constraints {text!r} contradict each other. Drop one of them.")
+    return contrasts[kept], values[kept]
+
+
+def test_constraints(
+    estimates: Estimates, text: Any, test: Any, cov: str | None, cluster: Any
+) -> pd.DataFrame:
+    hypothesis = read_hypothesis(estimates, text)
+    if test is None and not estimates.prefers_likelihood:
+        test = "wald"
+    name = read_test(estimates, test, cov, cluster)
+    title = text if isinstance(text, str) else ", ".join(text)
+    return run_tests(estimates, [hypothesis], [title], name, cov, cluster)

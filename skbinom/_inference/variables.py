@@ -1,41 +1,47 @@
-"""The input variables of a model: which columns each one moves, and how it can be changed."""
+"""The input variables of a model: which columns each one feeds, and what values it takes."""
 
 from __future__ import annotations
 
-import warnings
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from .._core.data.quantiles import weighted_quantiles
-from .._input.features import Features
+from .._core.data.response import Response
+from .._input.features import read_features
 from .._typing import Array
-from ..formula import Formula
-from ..formula._recognition import Terms, grouped, one_hot_terms, read_terms
-from .pipeline import Route, nested
+from ..formula._recognition import grouped, one_hot_terms, read_terms
+from .dependence import columns_fed, formula_terms, input_terms
+from .preprocessing import Preprocessing, dense
+from .shapes import Band, Curve, Probe, Step, bands_of, curve_of
 
-# A numeric column that the pipeline accepts only at its own values is a factor, up to this many.
-_MAX_LEVELS = 200
-# So is one that it cuts into steps, if it has no more values than this.
+# A number that the model cuts into bands is a factor if it has no more values than this.
 _FEW_VALUES = 10
+_FLAG = (Band("0", [0]), Band("1", [1]))
 
 
-@dataclass(frozen=True)
-class Variable:
+class Variable(NamedTuple):
     name: Any
     inputs: list[Any]
     """Its input columns: one, or the dummies of a factor that was encoded beforehand."""
     columns: Array
-    """A mask of the model columns that it moves."""
+    """The columns of the model matrix that it feeds, where the ones are column 0."""
     levels: list[Any] | None = None
-    """For a factor, with the reference level first."""
-    smooth: bool = False
-    """Whether the model columns are differentiable in it."""
+    """The values of a factor."""
+    bands: Sequence[Band] = ()
+    """What is compared, reference first. A variable that has a slope has none."""
+    is_linear: bool = False
+    steps: Sequence[Step] = ()
 
-    def setting(self, values: Any) -> dict[Any, Any]:
+    @property
+    def is_flag(self) -> bool:
+        return self.levels == [0, 1]
+
+    def setting(self, values: Array) -> dict[Any, Array]:
         """The changes to the input table that give the variable these values."""
         if self.inputs == [self.name]:
             return {self.name: values}
@@ -44,161 +50,167 @@ class Variable:
 
 @dataclass
 class Variables:
-    """Found by changing one input column at a time and watching the model matrix."""
+    preprocessing: Preprocessing
+    response: Response
+    given_terms: Any = None
 
-    route: Route
-    features: Features
-    trials: Array
-    given_terms: Any
+    @cached_property
+    def trials(self) -> Array:
+        return self.response.trials
 
     @cached_property
     def rows(self) -> Array:
+        """Those that have trials."""
         return np.flatnonzero(self.trials)
 
     @cached_property
-    def moves(self) -> dict[Any, Array]:
-        """For each input column that matters, a mask of the model columns that it moves."""
-        inputs = self.route.inputs
-        if not self.route.steps:
-            return dict(zip(inputs, np.eye(inputs.shape[1], dtype=bool), strict=True))
-        moves = self._probe(dict.fromkeys(inputs, self.rows))
-        missing = inputs[list(moves)].isna().iloc[self.rows]
-        if not missing.any(axis=None):
-            return moves
-        # An imputer can fill one variable in from the others, which is no effect of theirs.
-        complete = {name: self.rows[~missing.drop(columns=[name]).any(axis=1)] for name in moves}
-        return self._probe(
-            {name: rows if rows.size else self.rows for name, rows in complete.items()}
-        )
-
-    def _probe(self, rows_of: dict[Any, Array]) -> dict[Any, Array]:
-        moves, whole = {}, self.route.matrix(self.rows)
-        for name, rows in rows_of.items():
-            column = self.route.inputs[name]
-            codes, values = pd.factorize(column, use_na_sentinel=False)
-            # Every row gets another of the column's own values.
-            others = np.asarray(values)[(codes[rows] + len(values) // 2) % len(values)]
-            before, after = (
-                whole[np.searchsorted(self.rows, rows)],
-                self.route.matrix(rows, {name: others}),
-            )
-            moved = ~(np.abs(after - before) <= 1e-12 * np.abs(whole).max(axis=0)).all(axis=0)
-            if moved.any():
-                moves[name] = moved[1:]
-        return moves
+    def fed(self) -> dict[Any, Array]:
+        return columns_fed(self.preprocessing, self.rows)
 
     @cached_property
-    def terms(self) -> Terms:
-        names, offset = self.route.names, self.route.estimator._offset
+    def terms(self) -> dict[str, list[int]]:
+        """The model's columns by term, counted without the ones."""
+        preprocessing, names = self.preprocessing, self.preprocessing.names
+        terms: Mapping[str, Sequence[int]]
         if self.given_terms is not None:
             terms = read_terms(self.given_terms, names)
-        elif not self.route.steps:
-            terms = one_hot_terms(self.features, names)
+        elif preprocessing.terms is not None:
+            terms = preprocessing.terms
+        elif preprocessing.is_plain and (self._flags[1:] & self._flags[:-1]).any():
+            terms = one_hot_terms(read_features(preprocessing.X), names)
+        elif preprocessing.is_plain:
+            terms = grouped(names)
         else:
-            terms = grouped([self._term_of(j) for j in range(len(names))])
-        terms = {term: [j for j in columns if j != offset] for term, columns in terms.items()}
-        return {term: columns for term, columns in terms.items() if columns}
+            found = formula_terms(preprocessing)
+            guesses = names if all(found) else input_terms(names, self.fed)
+            terms = grouped([term or guess for term, guess in zip(found, guesses, strict=True)])
+        fitted = {term: [j for j in at if j != preprocessing.offset] for term, at in terms.items()}
+        return {term: columns for term, columns in fitted.items() if columns}
 
     @cached_property
-    def _formula_terms(self) -> dict[str, str]:
-        formulas = [s for step in self.route.steps for s in nested(step) if isinstance(s, Formula)]
-        return {name: term for f in formulas for term, names in f.terms_.items() for name in names}
-
-    def _term_of(self, column: int) -> str:
-        name = self.route.names[column]
-        # A ColumnTransformer puts its own name first.
-        for start in range(name.count("__") + 1):
-            if term := self._formula_terms.get(name.split("__", start)[-1]):
-                return term
-        sources = [str(source) for source, moved in self.moves.items() if moved[column]]
-        return ":".join(sources) if 0 < len(sources) <= 3 else name
+    def _flags(self) -> Array:
+        """Which columns hold only 0 and 1: between those, only they equal their squares."""
+        z, (low, high) = self.preprocessing.matrix, self.preprocessing.extremes
+        if (flags := ((low == 0) & (high <= 1))[1:]).any():
+            flags &= (z.project(np.ones(z.shape[0])) == z.squares())[1:]
+        return flags
 
     @cached_property
     def all(self) -> dict[Any, Variable]:
-        """Every variable that has a coefficient, in the order of the input table."""
-        found, factor_of = {}, self._encoded_factors()
-        fitted = np.arange(len(self.route.names)) != self.route.estimator._offset
-        for name, moved in self.moves.items():
+        """Every variable that varies and has a coefficient, in the order of the input table."""
+        found, factor_of, offset = {}, self._encoded_factors(), self.preprocessing.offset
+        describe = self._describe_column if self.preprocessing.is_plain else self._describe
+        for name, columns in self.fed.items():
             if name in factor_of:
                 found[factor_of[name].name] = factor_of[name]
-            elif (moved & fitted).any() and (variable := self._describe(name, moved)):
+            elif offset is not None and (columns == offset + 1).all():
+                continue
+            elif variable := describe(name, columns):
                 found[name] = variable
         return found
 
     def _encoded_factors(self) -> dict[Any, Variable]:
-        """In a bare matrix, the terms whose columns are dummies, by each of those columns."""
+        """In a plain table, the terms whose columns are dummies, by each of those columns."""
         factors: dict[Any, Variable] = {}
-        for term, columns in {} if self.route.steps else self.terms.items():
-            if len(columns) == 1:
+        z, inputs = self.preprocessing.matrix, self.preprocessing.input_names
+        for term, at in self.terms.items() if self.preprocessing.is_plain else ():
+            if len(at) == 1 or not self._flags[at].all():
                 continue
-            dummies = self.route.inputs.iloc[self.rows, columns]
-            marks = dummies.to_numpy(dtype=float)
-            if np.isin(marks, (0, 1)).all() and marks.sum(axis=1).max() == 1:
-                levels = ["reference"] * (not marks.any(axis=1).all()) + list(dummies)
-                mask = np.isin(np.arange(len(self.route.names)), columns)
-                factors |= dict.fromkeys(dummies, Variable(term, list(dummies), mask, levels))
+            marks = z.times(1.0 * np.isin(np.arange(-1, len(inputs)), at))[self.rows]
+            if marks.max() == 1:
+                dummies = [inputs[j] for j in at]
+                levels = ["reference"] * (not marks.all()) + dummies
+                bands = [Band(str(level), [level]) for level in levels]
+                factor = Variable(term, dummies, np.array(at) + 1, levels, bands)
+                factors |= dict.fromkeys(dummies, factor)
         return factors
 
-    def _describe(self, name: Any, moved: Array) -> Variable | None:
-        """None for an input that never varies."""
-        if not self.route.steps:
-            x = self.route.matrix(self.rows)[:, 1 + moved.argmax()]
-            is_flag = ((x == 0) | (x == 1)).all()
-            variable = Variable(name, [name], moved, [0, 1] if is_flag else None, not is_flag)
-            return variable if x.min() < x.max() else None
-        column = self.route.inputs[name].iloc[self.rows].dropna()
-        if column.nunique() < 2:
+    def _describe_column(self, name: Any, columns: Array) -> Variable | None:
+        (low, high), j = self.preprocessing.extremes, columns[0]
+        if low[j] == high[j]:
             return None
-        if isinstance(column.dtype, pd.CategoricalDtype):
-            levels = column.cat.remove_unused_categories().cat.categories.tolist()
-            return Variable(name, [name], moved, levels)
-        distinct = column.drop_duplicates().infer_objects().sort_values()
-        if distinct.dtype.kind not in "iuf" or set(distinct) == {0, 1}:
-            return Variable(name, [name], moved, distinct.tolist())
+        if self._flags[j - 1]:
+            return Variable(name, [name], columns, [0, 1], _FLAG, is_linear=True)
+        return Variable(name, [name], columns, is_linear=True)
 
-        # Nudge the inner values by h and 2 h. A smooth route moves twice as far the second
-        # time, a binned one not at all, and an encoder fails or jumps.
-        inner = distinct.iloc[: -1 : len(distinct) // _MAX_LEVELS + 1]
-        rows, x = inner.index.to_numpy(), inner.to_numpy(dtype=float)
-        h = 1e-3 * np.diff(distinct.to_numpy(dtype=float))[:: len(distinct) // _MAX_LEVELS + 1]
-        try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                base = self.route.matrix(rows)
-                once, twice = (self.route.matrix(rows, {name: x + k * h}) - base for k in (1, 2))
-        except (ValueError, KeyError):
-            return Variable(name, [name], moved, distinct.tolist())
-        jumps = ~(np.abs(twice - 2 * once) <= 0.2 * np.abs(twice).max(axis=0)).all(axis=1)
-        smooth = bool(once.any() and not jumps.any())
-        if not smooth and len(distinct) <= (_MAX_LEVELS if jumps.all() else _FEW_VALUES):
-            return Variable(name, [name], moved, distinct.tolist())
-        return Variable(name, [name], moved, smooth=smooth)
+    def _describe(self, name: Any, columns: Array) -> Variable | None:
+        distinct, is_numeric = _distinct(self.preprocessing.inputs[name].iloc[self.rows])
+        if len(distinct) < 2:
+            return None
+        partners = self.partners([name], columns)
+        shared = np.concatenate([[0], *(self.fed[partner] for partner in partners)])
+        contexts = self.contexts(partners, self.rows)[0]
+        probe = Probe(self.preprocessing, name, columns, np.setdiff1d(columns, shared), contexts)
+        is_flag = len(distinct) == 2 and distinct.tolist() == [0, 1]
+        is_number = is_numeric and not is_flag
+        curve = curve_of(probe, distinct.astype(float)) if is_number else Curve(is_flat=True)
+        if not curve.is_flat:
+            return Variable(name, [name], columns, is_linear=curve.is_linear, steps=curve.steps)
+        if len(bands := bands_of(probe, distinct, is_numeric)) < 2:
+            return None
+        is_factor = not is_number or len(distinct) <= max(len(bands), _FEW_VALUES)
+        levels = distinct.tolist() if is_factor else None
+        return Variable(name, [name], columns, levels, bands, is_linear=is_flag)
+
+    @cached_property
+    def _feeders(self) -> Array:
+        """Whether each input, in a row, feeds each column."""
+        feeders = np.zeros((len(self.fed), len(self.preprocessing.names) + 1), dtype=bool)
+        for row, columns in zip(feeders, self.fed.values(), strict=True):
+            row[columns] = True
+        return feeders
+
+    def partners(self, inputs: Sequence[Any], columns: Array) -> list[Any]:
+        """The other inputs that feed any of these columns."""
+        if self.preprocessing.is_plain:
+            return []
+        feeding = zip(self.fed, self._feeders[:, columns].sum(axis=1), strict=True)
+        return [name for name, feeds in feeding if feeds and name not in inputs]
+
+    def contexts(self, inputs: Sequence[Any], rows: Array) -> tuple[Array, Array | None]:
+        """A row for each combination of some inputs, and which one each row has, if they differ."""
+        if not inputs:
+            return rows[:1], None
+        combined = np.zeros(len(rows), dtype=np.int64)
+        for name in inputs:
+            codes = pd.factorize(self.preprocessing.inputs[name].iloc[rows])[0]
+            # An imputer may fill each missing value in differently.
+            codes[codes < 0] = len(rows) + np.flatnonzero(codes < 0)
+            combined = pd.factorize(combined * 2 * len(rows) + codes)[0]
+        return rows[np.unique(combined, return_index=True)[1]], combined
 
     def get(self, name: Any, argument: str) -> Variable:
-        if name not in self.all:
+        if name not in list(self.all):
             raise ValueError(
                 f"{argument} names {name!r}, which is not an input variable of the model. Use one "
                 f"of {list(self.all)[:20]}."
             )
         return self.all[name]
 
-    def present(self, *variables: Variable) -> Array:
-        """The rows with trials in which none of these variables is missing."""
-        if not self.route.steps:
-            return self.rows
-        columns = [name for variable in variables for name in variable.inputs]
-        return self.rows[self.route.inputs[columns].notna().all(axis=1).to_numpy()[self.rows]]
+    @cached_property
+    def _missing(self) -> dict[Any, Array]:
+        if self.preprocessing.is_plain:
+            return {}
+        masks = {name: self.preprocessing.inputs[name].isna().to_numpy() for name in self.fed}
+        return {name: mask for name, mask in masks.items() if mask.any()}
+
+    def present(self, *variables: Variable, rows: Array | None = None) -> Array:
+        """The rows, by default all with trials, in which none of these variables is missing."""
+        rows = self.rows if rows is None else rows
+        for variable in variables:
+            if variable.name in self._missing:
+                rows = rows[~self._missing[variable.name][rows]]
+        return rows
 
     def values(self, variable: Variable, rows: Array) -> Array:
         """The variable in some rows: numbers, or the levels of a factor."""
-        table = self.route.inputs[variable.inputs].iloc[rows]
-        if variable.levels is None:
-            return table.to_numpy(dtype=float)[:, 0]
         if variable.inputs == [variable.name]:
-            return table.to_numpy(dtype=object)[:, 0]
-        marks = table.to_numpy(dtype=float)
-        dummies = np.array(variable.inputs, dtype=object)
-        return np.where(marks.any(axis=1), dummies[marks.argmax(axis=1)], "reference")
+            kind = float if variable.levels is None else object
+            return self.preprocessing.column(variable.name)[rows].astype(kind)
+        numbers = np.zeros(self.preprocessing.matrix.shape[1])
+        numbers[variable.columns] = np.arange(len(variable.columns)) + 1
+        codes = self.preprocessing.matrix.times(numbers)[rows].astype(int)
+        return np.array(["reference", *variable.inputs], dtype=object)[codes]
 
     def typical(self, variable: Variable, shares: Any = (0.25, 0.5, 0.75)) -> list[Any]:
         """The levels of a factor, or quantiles of a number over the trials."""
@@ -208,40 +220,61 @@ class Variables:
         quantiles = weighted_quantiles(self.values(variable, rows), self.trials[rows], shares)
         return np.unique(quantiles).tolist()
 
+    def limits(self, variable: Variable) -> tuple[float, float]:
+        """The least and the greatest value of a number."""
+        values = self.values(variable, self.present(variable))
+        return values.min(), values.max()
+
     def usual(self, variable: Variable) -> Any:
         """The commonest level of a factor, or the median of a number, over the trials."""
         if variable.levels is None:
             return self.typical(variable, [0.5])[0]
         rows = self.present(variable)
-        values = self.values(variable, rows)
-        return max(variable.levels, key=lambda level: self.trials[rows] @ (values == level))
+        codes = pd.Index(variable.levels, dtype=object).get_indexer(self.values(variable, rows))
+        return variable.levels[np.bincount(codes, self.trials[rows]).argmax()]
 
-    def read_at(self, at: Any) -> dict[Any, list[Any]]:
-        """The user's values for some variables, as a list for each."""
-        if not isinstance(at, dict | None):
-            raise TypeError("at must be a dict of variables and values, as in {'age': [20, 40]}.")
-        stated = {}
-        for name, values in (at or {}).items():
-            variable, values = (
-                self.get(name, "at"),
-                list(np.atleast_1d(np.array(values, dtype=object))),
-            )
-            if variable.levels is None:
-                values = pd.to_numeric(values, errors="coerce").astype(float).tolist()
-                if not (values and np.isfinite(values).all()):
-                    raise ValueError(f"at[{name!r}] is not a list of numbers. Give it one or more.")
-            elif not values or any(value not in variable.levels for value in values):
-                raise ValueError(f"at[{name!r}] has an unknown level. Use {variable.levels[:20]}.")
-            else:
-                values = [variable.levels[variable.levels.index(value)] for value in values]
-            stated[name] = values
-        return stated
+    def columns_of(self, names: Iterable[Any]) -> Array:
+        """The columns that any of these variables feeds."""
+        columns = [self.all[name].columns for name in names]
+        return columns[0] if len(columns) == 1 else np.unique(np.concatenate(columns))
 
-    def matrix_at(self, grid: pd.DataFrame) -> Array:
-        """Model rows for a table of variables' values; the others are as in one complete row."""
+    def changes(self, values: Mapping[Any, Array]) -> dict[Any, Array]:
+        """The changes to the input table that give variables these values."""
+        return {k: v for name, x in values.items() for k, v in self.all[name].setting(x).items()}
+
+    @cached_property
+    def _complete_row(self) -> Array:
         complete = self.present(*self.all.values())
-        rows = np.repeat(complete[0] if complete.size else self.rows[0], len(grid))
-        changes: dict[Any, Any] = {}
-        for name, values in grid.items():
-            changes |= self.all[name].setting(values.to_numpy())
-        return self.route.matrix(rows, changes)
+        return complete[:1] if complete.size else self.rows[:1]
+
+    def columns_at(self, values: Mapping[Any, Any], columns: Array) -> Array:
+        """Some columns for each setting of variables; the others are as in one complete row."""
+        arrays = np.broadcast_arrays(*map(as_values, values.values()))
+        changes = self.changes(dict(zip(values, arrays, strict=True)))
+        rows = np.repeat(self._complete_row, len(arrays[0]))
+        return dense(self.preprocessing.changed(rows, changes, columns))
+
+    def matrix_at(self, values: Mapping[Any, Any]) -> Array:
+        """The same for the whole model matrix."""
+        changed = self.columns_at(values, columns := self.columns_of(values))
+        z = self.preprocessing.matrix.rows(self._complete_row).toarray().repeat(len(changed), 0)
+        z[:, columns] = changed
+        return z
+
+
+def as_values(values: Any) -> Array:
+    """One or more values as a vector, in which levels of mixed types stay as they are."""
+    if isinstance(values, np.ndarray):
+        return values
+    return np.array(values if isinstance(values, list) else [values], dtype=object)
+
+
+def _distinct(column: pd.Series) -> tuple[Array, bool]:
+    """An input's values in their order, and whether they are numbers."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column.cat.remove_unused_categories().cat.categories.to_numpy(dtype=object), False
+    values = column.drop_duplicates().dropna().infer_objects().sort_values()
+    if pd.api.types.infer_dtype(values) == "decimal":
+        values = values.astype(float)
+    is_numeric = values.dtype.kind in "iuf"
+    return values.to_numpy(dtype=None if is_numeric else object), is_numeric

@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 from matplotlib import ticker
 
+from .._inference.labels import show_setting
 from ._display import GUIDE, AnalysisDisplay, text
+from ._event import name_event
 
 
 class OddsRatioDisplay(AnalysisDisplay):
@@ -17,6 +19,14 @@ class OddsRatioDisplay(AnalysisDisplay):
     table : DataFrame
         The result of `Analysis.odds_ratios`.
     level : float
+
+    Examples
+    --------
+    >>> from skbinom import BinomialGLMClassifier, analyze, datasets
+    >>> X = datasets.load_titanic()
+    >>> model = BinomialGLMClassifier(formula="Sex + C(Pclass)").fit(X, X.Survived)
+    >>> analysis = analyze(model, X, X.Survived)
+    >>> OddsRatioDisplay.from_analysis(analysis).table.contrast.tolist()
     """
 
     def __init__(self, table: pd.DataFrame, level: float = 0.95) -> None:
@@ -26,22 +36,38 @@ class OddsRatioDisplay(AnalysisDisplay):
     def from_analysis(
         cls, analysis: Any, *, level: float = 0.95, ax: Any = None, **options: Any
     ) -> Self:
-        """Draw an analysis. Options such as ``per`` go to `Analysis.odds_ratios`."""
+        """Draw an analysis's odds ratios.
+
+        Parameters
+        ----------
+        analysis : Analysis
+        level : float, default=0.95
+        ax : matplotlib Axes, optional
+        **options
+            Such as ``per`` and ``pairwise``, for `Analysis.odds_ratios`.
+
+        Returns
+        -------
+        OddsRatioDisplay
+        """
         return cls(analysis.odds_ratios(level=level, **options), level).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
         table = self.table
-        labels = [
-            f"{row.variable}: {row.contrast}{''.join(str(name).partition(' at ')[1:])}"
-            for name, row in table.iterrows()
-        ]
+        # The columns after ``contrast`` hold the values that other variables are set to.
+        settings = table.loc[:, "contrast":].iloc[:, 1:]
+        labels = []
+        for k, (variable, contrast) in enumerate(zip(table.variable, table.contrast, strict=True)):
+            setting = show_setting(settings.iloc[k].dropna().to_dict())
+            labels.append(f"{variable}: {contrast}{' at ' * bool(setting)}{setting}")
         width = 5.4 + 0.08 * max(map(len, labels), default=0)
-        ax = self._axes(ax, (width, 1.0 + 0.34 * len(table)))
+        ax = self._axes(ax, (width, 1.2 + 0.34 * len(table)))
         rows = np.arange(len(table))
         ax.hlines(rows, table.conf_low, table.conf_high, color="C0")
         ax.plot(table.estimate, rows, "s", color="C0", markersize=5)
         ax.axvline(1, **GUIDE)
         ax.set(xscale="log", xlabel=f"Odds ratio ({100 * self.level:g}% interval)")
+        name_event(ax, table.index.name)
         ax.set_ylim(len(table) - 0.5, -0.5)
         decades = np.ptp(np.log10(ax.get_xlim()))
         if decades < 0.7:

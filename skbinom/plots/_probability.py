@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from itertools import cycle
+from textwrap import fill
 from typing import Any, Self
 
 import numpy as np
@@ -9,10 +10,13 @@ import pandas as pd
 
 from .._core.data.quantiles import weighted_quantiles
 from .._core.threads import numerics
+from .._inference.arguments import read_at
 from .._inference.entry import analyze
+from .._inference.labels import event_of, event_title
 from .._input.parameters import check_count
 from .._input.vectors import read_vector
 from ._display import DASHES, MARKERS, AnalysisDisplay, text
+from ._event import name_event
 
 
 class ProbabilityDisplay(AnalysisDisplay):
@@ -28,6 +32,15 @@ class ProbabilityDisplay(AnalysisDisplay):
         The names of the horizontal axis and of the groups.
     held : dict
         The values at which other variables are held.
+
+    Examples
+    --------
+    >>> from skbinom import BinomialGLMClassifier, analyze, counts, datasets
+    >>> beetles = datasets.load_beetles()
+    >>> X, y = beetles[["dose"]], counts(beetles.killed, trials=beetles.number)
+    >>> analysis = analyze(BinomialGLMClassifier().fit(X, y), X, y)
+    >>> ProbabilityDisplay.from_analysis(analysis, "dose").observed.proportion.round(1).tolist()
+    [0.1, 0.2, 0.3, 0.5, 0.8, 0.9, 1.0, 1.0]
     """
 
     def __init__(
@@ -81,6 +94,10 @@ class ProbabilityDisplay(AnalysisDisplay):
             Values of ``variable``; the default spans the data.
         n_bins : int, default=10
             Observed proportions are pooled in this many bins if the variable has many values.
+
+        Returns
+        -------
+        ProbabilityDisplay
         """
         check_count("n_bins", n_bins)
         analyses = _named(analysis)
@@ -93,6 +110,7 @@ class ProbabilityDisplay(AnalysisDisplay):
         table = pd.concat(
             [c.assign(model=name) for name, (c, _) in zip(analyses, curves, strict=True)]
         )
+        table.columns.name = event_title(event_of(first._variables.response))
         return cls(table, observed, variable, by, curves[0][1]).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
@@ -131,14 +149,11 @@ class ProbabilityDisplay(AnalysisDisplay):
         if levels is not None:
             ax.set_xticks(range(len(levels)), map(text, levels))
         ax.set(xlabel=text(self.variable), ylabel="Probability")
+        name_event(ax, self.curves.columns.name)
         if self.held:
             held = ", ".join(f"{text(name)} = {text(value)}" for name, value in self.held.items())
-            ax.set_title(
-                f"At {held}",
-                fontsize="small",
-                loc="left",
-                wrap=True,
-            )
+            # The end of the line is left for the event.
+            ax.set_title(fill(f"At {held}", 52), fontsize="small", loc="left")
         ax.legend(title=None if self.by is None else text(self.by), frameon=False)
         return self
 
@@ -147,7 +162,7 @@ def _named(analysis: Any) -> dict[Any, Any]:
     if isinstance(analysis, Mapping):
         return dict(analysis)
     analyses = analysis if isinstance(analysis, list | tuple) else [analysis]
-    names = [a._variables.route.estimator.link_.name for a in analyses]
+    names = [a._link.name for a in analyses]
     if len(set(names)) < len(names):
         names = [f"model {k + 1}" for k in range(len(names))]
     return dict(zip(names, analyses, strict=True))
@@ -157,13 +172,13 @@ def _curves(
     analysis: Any, name: Any, by: Any, at: Any, grid: Any, level: float
 ) -> tuple[pd.DataFrame, dict[Any, Any]]:
     variables = analysis._variables
-    variable, at = variables.get(name, "variable"), variables.read_at(at)
+    variable, at = variables.get(name, "variable"), read_at(variables, at)
     if by == name:
         raise ValueError(f"by={by!r} is also the horizontal axis. Name another variable.")
     groups = [""] if by is None else at.get(by) or variables.typical(variables.get(by, "by"))
     x = variable.levels
     if x is None:
-        low, high = variables.typical(variable, [0, 1])
+        low, high = variables.limits(variable)
         x = np.linspace(low, high, 200) if grid is None else read_vector(grid, "grid")
     held = {
         other.name: at[other.name][0] if other.name in at else variables.usual(other)
@@ -172,7 +187,7 @@ def _curves(
     }
     curves = []
     for group in groups:
-        setting = pd.DataFrame(held | {name: x} | ({} if by is None else {by: group}))
+        setting = held | {name: x} | ({} if by is None else {by: group})
         table = analysis._probabilities(variables.matrix_at(setting), level)
         values = pd.Series(x, dtype=float if variable.levels is None else object)
         curves.append(table[["estimate", "conf_low", "conf_high"]].assign(x=values, group=group))
@@ -182,7 +197,7 @@ def _curves(
 def _observed(
     analysis: Any, name: Any, by: Any, groups: Any, held: dict[Any, Any], n_bins: int
 ) -> pd.DataFrame:
-    variables, response = analysis._variables, analysis._training.response
+    variables, response = analysis._variables, analysis._variables.response
     involved = [variables.all[v] for v in (name, by) if v is not None]
     factors = [variables.all[v] for v in held if variables.all[v].levels is not None]
     rows = variables.present(*involved, *factors)

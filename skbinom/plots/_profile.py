@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 
 from .._core.threads import numerics
-from .._inference.contrasts import profile_curve
+from .._inference.likelihood_fit import LikelihoodFit
+from .._inference.profile_curve import profile_curve
 from ._display import GUIDE, AnalysisDisplay, text
+from ._event import name_event
 
 
 class ProfileDisplay(AnalysisDisplay):
@@ -22,6 +24,15 @@ class ProfileDisplay(AnalysisDisplay):
     cutoff : float
         The statistic at the ends of the interval.
     level : float
+
+    Examples
+    --------
+    >>> from skbinom import BinomialGLMClassifier, analyze, counts, datasets
+    >>> beetles = datasets.load_beetles()
+    >>> X, y = beetles[["dose"]], counts(beetles.killed, trials=beetles.number)
+    >>> analysis = analyze(BinomialGLMClassifier().fit(X, y), X, y)
+    >>> print(ProfileDisplay.from_analysis(analysis, "dose").row.conf_low.round(2))
+    28.85
     """
 
     def __init__(self, curve: pd.DataFrame, row: pd.Series, cutoff: float, level: float) -> None:
@@ -31,9 +42,28 @@ class ProfileDisplay(AnalysisDisplay):
     def from_analysis(
         cls, analysis: Any, name: str, *, level: float = 0.95, ax: Any = None
     ) -> Self:
-        """Draw the profile of the coefficient that has this name in `Analysis.coefficients`."""
+        """Draw the profile of one coefficient.
+
+        Parameters
+        ----------
+        analysis : Analysis
+        name : str
+            As in `Analysis.coefficients`.
+        level : float, default=0.95
+        ax : matplotlib Axes, optional
+
+        Returns
+        -------
+        ProfileDisplay
+        """
+        fit = getattr(analysis, "_estimates", None)
+        if not isinstance(fit, LikelihoodFit):
+            raise TypeError(
+                f"ProfileDisplay cannot draw a {type(analysis).__name__}. Pass the analysis of a "
+                "BinomialGLMClassifier or a FirthLogisticRegression."
+            )
         with numerics():
-            return cls(*profile_curve(analysis._bound, name, level), level).plot(ax)
+            return cls(*profile_curve(fit, name, level), level).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
         ax = self._axes(ax)
@@ -46,6 +76,7 @@ class ProfileDisplay(AnalysisDisplay):
             [row.conf_low, row.conf_high], np.full(2, self.cutoff), "o", color="C0", label=label
         )
         ax.set(xlabel=f"Coefficient of {text(row.name)}", ylabel="Likelihood-ratio statistic")
+        name_event(ax, curve.columns.name)
         ax.set_ylim(0, 2 * self.cutoff)
         ax.legend(fontsize="small", loc="upper center", framealpha=0.9, edgecolor="none")
         return self

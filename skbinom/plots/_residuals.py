@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from .._inference.analysis import Analysis
 from .._input.parameters import check_choice
 from ..metrics._hosmer_lemeshow import risk_groups
 from ..metrics._scored import Scored
 from ._display import GUIDE, AnalysisDisplay, text
+from ._event import name_event
 
 KINDS = ("fitted", "qq", "binned", "leverage")
 
@@ -26,6 +28,15 @@ class ResidualDisplay(AnalysisDisplay):
     bins : DataFrame
         The mean ``fitted`` value and ``residual`` of each bin of trials, and the ``margin``
         within which 95% of such residuals should fall.
+
+    Examples
+    --------
+    >>> from skbinom import BinomialGLMClassifier, analyze, counts, datasets
+    >>> beetles = datasets.load_beetles()
+    >>> X, y = beetles[["dose"]], counts(beetles.killed, trials=beetles.number)
+    >>> analysis = analyze(BinomialGLMClassifier().fit(X, y), X, y)
+    >>> ResidualDisplay.from_analysis(analysis).ax_.shape
+    (2, 2)
     """
 
     def __init__(self, observations: pd.DataFrame, bins: pd.DataFrame) -> None:
@@ -35,18 +46,38 @@ class ResidualDisplay(AnalysisDisplay):
     def from_analysis(
         cls, analysis: Any, kind: str | None = None, *, n_bins: int | None = None, ax: Any = None
     ) -> Self:
-        """Draw one ``kind`` of ``"fitted"``, ``"qq"``, ``"binned"`` and ``"leverage"``, or all.
+        """Draw an analysis's residuals.
 
-        There are ``n_bins`` bins; by default the square root of the trials, up to 50.
+        Parameters
+        ----------
+        analysis : Analysis
+        kind : {None, "fitted", "qq", "binned", "leverage"}
+            One panel; None is all four.
+        n_bins : int, optional
+            The default is the square root of the trials, up to 50.
+        ax : matplotlib Axes or four of them, optional
+
+        Returns
+        -------
+        ResidualDisplay
         """
-        response, observations = analysis._training.response, analysis.observations()
+        if not isinstance(analysis, Analysis):
+            raise TypeError(
+                f"ResidualDisplay cannot draw a {type(analysis).__name__}. Pass the analysis of a "
+                "BinomialGLMClassifier or a FirthLogisticRegression, or use CalibrationDisplay."
+            )
+        fit, observations = analysis._estimates, analysis.observations()
+        response = fit.training.response
         used = response.trials > 0
         scored = Scored(
             response.successes[used], response.failures[used], observations.fitted.to_numpy()[used]
         )
         groups = risk_groups(scored, n_bins or int(np.clip(sum(response.totals) ** 0.5, 2, 50)))
         fitted = groups.expected / groups.size
-        variance = analysis._bound.estimator.dispersion_ * fitted * (1 - fitted) / groups.size
+        variance = fit.estimator.dispersion_ * fitted * (1 - fitted) / groups.size
+        if response.sampling and response.frequency is not None:
+            # Unequal weights raise a mean's variance by Kish's design effect.
+            variance *= np.average(response.frequency, weights=response.trials)
         bins = {
             "fitted": fitted,
             "residual": groups.observed / groups.size - fitted,
@@ -59,6 +90,7 @@ class ResidualDisplay(AnalysisDisplay):
         axes = self._grid(ax, 1, 1, (5.6, 4.0)) if kind else self._grid(ax, 2, 2, (8.0, 6.2))
         for name, panel in zip([kind] if kind else KINDS, axes.flat, strict=True):
             getattr(self, f"_draw_{name}")(panel)
+        name_event(axes[0, -1], self.observations.columns.name)
         return self
 
     def _scatter(self, ax: Any, x: Any, y: Any) -> None:

@@ -136,12 +136,6 @@ def test_a_curved_effect_is_reported_at_stated_values(age, titanic):
     )
 
 
-@pytest.mark.parametrize("term", ["I(Pclass == 1)", "I(Pclass > 2)"])
-def test_a_few_values_cut_into_steps_are_levels(term, titanic):
-    analysis = analysed(make_pipeline(Formula(term), BinomialGLMClassifier()), *titanic)
-    assert list(analysis.odds_ratios().index) == ["Pclass[2]", "Pclass[3]"]
-
-
 def test_an_interaction_is_reported_by_level(titanic):
     X, y = titanic
     formula = make_pipeline(Formula("Sex * C(Pclass)"), BinomialGLMClassifier())

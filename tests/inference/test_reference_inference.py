@@ -185,7 +185,8 @@ def test_hard_profile_bounds(case):
 @each_hard_case(lambda case: case["estimator"] == "ml" and not case["expected"]["separated"])
 def test_hard_designs_can_be_analysed(case):
     data = hard_problem(case)
-    model = BinomialGLMClassifier(**data.options).fit(data.X, data.y, data.weight)
+    options = data.options | {"weight_type": "frequency"}
+    model = BinomialGLMClassifier(**options).fit(data.X, data.y, data.weight)
     analysis = analyze(model, data.X, data.y, sample_weight=data.weight)
     assert_allclose(analysis.coefficients().std_error, model.std_errors_, rtol=case["rtol"] * 10)
     table = analysis.coefficients("profile").dropna(subset="df")

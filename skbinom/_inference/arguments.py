@@ -1,0 +1,109 @@
+"""The arguments that say which effects are wanted: ``variables``, ``per``, ``at`` and ``by``."""
+
+from collections.abc import Mapping
+from itertools import product
+from math import prod
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._input.parameters import check_number
+from .._input.vectors import as_array
+from .._typing import Array
+from .variables import Variable, Variables
+
+# More settings or subgroups than this come from a mistake, such as a continuous variable in by=.
+_MAX_SETTINGS = 1000
+
+
+def read_variables(variables: Variables, names: Any) -> list[Variable]:
+    if names is None:
+        return list(variables.all.values())
+    if isinstance(names, Mapping):
+        raise TypeError("variables must be a name or a list of names. Give amounts with per=.")
+    listed = names if pd.api.types.is_list_like(names) else [names]
+    return [variables.get(name, "variables") for name in listed]
+
+
+def read_per(variables: Variables, per: Any) -> dict[Any, float]:
+    if not isinstance(per, Mapping | None):
+        raise TypeError("per must be a dict of variables and amounts, as in {'age': 10}.")
+    for name, amount in (per or {}).items():
+        if variables.get(name, "per").levels is not None:
+            raise ValueError(f"per names {name!r}, which has levels and no units. Leave it out.")
+        check_number(f"per[{name!r}]", amount, -np.inf)
+        if not amount:
+            raise ValueError(f"per[{name!r}] is 0. Give the change whose effect you want.")
+    return dict(per or {})
+
+
+def read_at(variables: Variables, at: Any) -> dict[Any, list[Any]]:
+    """The user's values for some variables, as a list for each."""
+    if not isinstance(at, Mapping | None):
+        raise TypeError("at must be a dict of variables and values, as in {'age': [20, 40]}.")
+    stated = {}
+    for name, given in (at or {}).items():
+        levels = variables.get(name, "at").levels
+        values = list(given) if pd.api.types.is_list_like(given) else [given]
+        if levels is None:
+            values = pd.to_numeric(values, errors="coerce").astype(float).tolist()
+            if not (values and np.isfinite(values).all()):
+                raise ValueError(f"at[{name!r}] is not a list of numbers. Give it one or more.")
+        elif not values or any(value not in levels for value in values):
+            raise ValueError(f"at[{name!r}] has an unknown level. Use {levels[:20]}.")
+        else:
+            values = [levels[levels.index(value)] for value in values]
+        stated[name] = values
+    return stated
+
+
+def settings_of(values: Mapping[Any, list[Any]]) -> list[dict[Any, Any]]:
+    """Every combination of the variables' values."""
+    if prod(map(len, values.values())) > _MAX_SETTINGS:
+        raise ValueError(
+            f"The values of {list(values)} make over {_MAX_SETTINGS:,} combinations. Fix some of "
+            "them with at=."
+        )
+    return [dict(zip(values, row, strict=True)) for row in product(*values.values())]
+
+
+def read_by(variables: Variables, by: Any) -> list[tuple[dict[Any, Any], Array]]:
+    """The values and the rows of each subgroup. A row whose value is missing is in none."""
+    if by is None:
+        return [({}, variables.rows)]
+    table = _grouping_columns(variables, by).iloc[variables.rows]
+    groups = table.groupby(list(table), observed=True)
+    if not 0 < groups.ngroups <= min(_MAX_SETTINGS, max(len(table) // 2, 20)):
+        raise ValueError(
+            f"by={list(table)} makes {groups.ngroups:,} subgroups of {len(table):,} rows. Cut a "
+            "number into bands first, or set it to chosen values with at=."
+        )
+    return [(part.iloc[:1].to_dict("records")[0], part.index.to_numpy()) for _, part in groups]
+
+
+def _grouping_columns(variables: Variables, by: Any) -> pd.DataFrame:
+    n_rows, inputs = len(variables.response), variables.preprocessing.input_names
+    names = list(by) if isinstance(by, list | tuple) else [by]
+    if len(names) == n_rows > len(inputs) or (len(names) == 1 and np.ndim(names[0])):
+        labels = by if len(names) > 1 else names[0]
+        if np.shape(labels) != (n_rows,):
+            raise ValueError(
+                f"by has shape {np.shape(labels)}. Pass names of columns of X, or a label for "
+                f"each of {n_rows} rows."
+            )
+        is_pandas = isinstance(labels, pd.Series | pd.Categorical)
+        values = pd.Series(labels).array if is_pandas else as_array(labels)
+        return pd.DataFrame({getattr(labels, "name", None) or "group": values})
+    columns = {}
+    for name in names:
+        if name in inputs:
+            columns[name] = variables.preprocessing.inputs.iloc[:, inputs.index(name)]
+        elif name in variables.all:
+            columns[name] = variables.values(variables.all[name], np.arange(n_rows))
+        else:
+            raise ValueError(
+                f"by names {name!r}, which is not a column of X. Use one of {inputs[:20]}, or "
+                "pass a label for each row."
+            )
+    return pd.DataFrame(columns)

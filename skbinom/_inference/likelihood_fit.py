@@ -1,0 +1,318 @@
+"""A fit by maximum likelihood or Firth's method, with its training data and its likelihood."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property, partial
+from typing import Any, cast
+
+import numpy as np
+from scipy import linalg
+
+from .._core.data.aliasing import least_norm
+from .._core.data.conditioning import is_well_conditioned, whitened
+from .._core.data.design import Design
+from .._core.data.moments import mean_squares
+from .._core.fitting.corrections import augmented_data, joint_likelihood
+from .._core.fitting.firth import Method, firth
+from .._core.fitting.problem import prepare
+from .._core.fitting.start import level_start
+from .._core.linalg.curvature import Cholesky
+from .._core.model.likelihood import Likelihood
+from .._core.optimize.newton import Stopping, maximize
+from .._core.optimize.objective import Need, Point, along
+from .._core.profile.batch import local_design
+from .._core.profile.bounds import profile
+from .._core.profile.multistart import is_rugged
+from .._core.profile.peak import Peak
+from .._estimators.frequentist import FrequentistClassifier
+from .._estimators.training import Training
+from .._input.parameters import check_choice
+from .._report.summary import critical_value
+from .._typing import Array
+from .covariance import SANDWICHES, read_clusters, sandwich
+from .dispatch import Request, not_the_training_data
+from .estimates import Estimates, Uncertainty, row_lengths
+from .labels import event_of
+from .training_data import check_likelihood
+from .variables import Variables
+
+# An analysis holds a few dense matrices of this order, which take 0.2 GB each.
+MAX_PARAMETERS = 5000
+# A separated fit whose rows hold less information than this for each parameter can have a
+# profile with several maxima.
+_SCANT_INFORMATION = 5
+
+
+class LikelihoodFit(Estimates):
+    """It works in the coordinates ``theta`` of a well-conditioned basis."""
+
+    def __init__(
+        self,
+        estimator: FrequentistClassifier,
+        training: Training,
+        variables: Variables,
+        request: Request,
+    ) -> None:
+        self.estimator, self.training, self.variables = estimator, training, variables
+        self.record = record = estimator.record_
+        self.link, self.has_intercept, self.df = record.link, record.intercept, record.wald_df
+        self.event = event_of(training.response)
+        self.cov, self.cluster = request.cov, self._read_clusters(request.cluster)
+        if training.design.size > MAX_PARAMETERS:
+            raise ValueError(
+                f"The model has {training.design.size:,} parameters, and analyze takes at most "
+                f"{MAX_PARAMETERS:,}. Read its own summary(), or make its largest factor a random "
+                "effect of BinomialMixedClassifier."
+            )
+        self.problem, self.aliasing = prepare(training.design)
+        self.positions = training.design.basis.positions
+        """Of the parameters, aliased ones included, among the intercept and all columns."""
+        self.beta = np.concatenate([estimator.intercept_, estimator.coef_], axis=None)
+        if (np.append(False, estimator.aliased_)[self.positions] == self.aliasing.kept).any():
+            raise not_the_training_data("other columns are aliased")
+        if not self.design.size:
+            raise ValueError("The model has no parameters, so there is nothing to analyse.")
+
+        self.theta = self.design.basis.to_theta(self.beta[self.positions[self.aliasing.kept]])
+        self.point = Likelihood(self.design, self.link)(self.theta, Need.INFORMATION)
+        check_likelihood(estimator, training, self.beta[self.positions], self.point.value)
+        self.inverse_root = self._conditioned().inverse_root()
+        """Times its transpose, it is the inverse information."""
+        if self.is_robust() or self.cov:
+            # A covariance that cannot be had is refused now, and not by some later method.
+            self.uncertainty()
+
+    def _conditioned(self) -> Cholesky:
+        """The information, after a change of basis if it needs one."""
+        design, likelihood = self.design, Likelihood(self.design, self.link)
+        information = Cholesky.of(self.point.information)
+        if not is_well_conditioned(information, design):
+            better = whitened(design, lambda block: likelihood.weights(self.theta, block)) or design
+            self.problem = self.problem.rebased(better)
+            self.theta = better.basis.from_other(design.basis, self.theta)
+            self.point = Likelihood(better, self.link)(self.theta, Need.INFORMATION)
+            information = Cholesky.of(self.point.information)
+        if information is None:
+            raise ValueError("The fit's information is singular. Use FirthLogisticRegression.")
+        return information
+
+    @property
+    def design(self) -> Design:
+        return self.problem.design
+
+    @property
+    def df_resid(self) -> float:
+        return self.estimator.df_resid_
+
+    @cached_property
+    def to_beta(self) -> Array:
+        """The matrix that takes ``theta`` to the intercept and every column's coefficient."""
+        whole = np.zeros((len(self.beta), self.design.size))
+        whole[self.design.basis.positions] = self.design.basis.to_beta(np.eye(self.design.size))
+        return whole
+
+    # Aliasing
+
+    @cached_property
+    def is_estimated(self) -> Array:
+        return row_lengths(self.to_beta) > 0
+
+    def for_new_rows(self, beta: Array) -> Array:
+        if not self.aliasing.null.size or np.isnan(beta).any():
+            return beta
+        whole, weights = beta.copy(), mean_squares(self.training.design) * (self.positions > 0)
+        whole[self.positions] = least_norm(beta[self.positions], self.aliasing.null, weights)
+        return whole
+
+    def is_estimable(self, contrasts: Array) -> Array:
+        if not self.aliasing.null.size:
+            return np.ones(len(contrasts), dtype=bool)
+        # With columns of equal length, an estimable contrast is at right angles to each aliasing.
+        lengths = np.where(self.training.design.lengths > 0, self.training.design.lengths, 1.0)
+        rows, null = contrasts[:, self.positions] / lengths, self.aliasing.null.T * lengths
+        return (np.abs(rows @ null.T) <= 1e-6 * np.outer(row_lengths(rows), row_lengths(null))).all(
+            1
+        )
+
+    def dropping(self, columns: Sequence[int]) -> Array:
+        """An aliased column that stays can stand in for some of those that go."""
+        kept, null, lengths = self.aliasing.kept, self.aliasing.null, self.training.design.lengths
+        gone = np.isin(self.positions - 1, columns)
+        stand_ins = (null * lengths[:, None])[:, ~gone[~kept]]
+        stand_ins = stand_ins[gone & kept] / np.abs(stand_ins).max(axis=0, initial=1e-300)
+        contrasts = np.zeros((len(stand_ins), len(self.beta)))
+        contrasts[np.arange(len(contrasts)), self.positions[gone & kept]] = lengths[gone & kept]
+        if not (stand_ins.size and np.abs(stand_ins).max() > 1e-8):
+            return contrasts
+        return linalg.null_space(stand_ins.T, rcond=1e-8 / np.abs(stand_ins).max()).T @ contrasts
+
+    # Covariance
+
+    @cached_property
+    def root(self) -> Array:  # type: ignore[override]
+        return self.to_beta @ self._model_root
+
+    @property
+    def _model_root(self) -> Array:
+        root = self._maximum[2][:-1] if self.record.correction == "flac" else self.inverse_root
+        return root * self.estimator.dispersion_**0.5
+
+    def _read_clusters(self, cluster: Any) -> Array | None:
+        X, length = self.variables.preprocessing.X, len(self.training.response)
+        return None if cluster is None else read_clusters(cluster, X, length)
+
+    def _asked(self, cov: str | None, cluster: Any) -> tuple[str | None, Any]:
+        """A method's arguments, or else those of `analyze`."""
+        check_choice("cov", cov or self.cov, (None, "model", *SANDWICHES))
+        return cov or self.cov, self.cluster if cluster is None and cov != "model" else cluster
+
+    def is_robust(self, cov: str | None = None, cluster: Any = None) -> bool:
+        return super().is_robust(*self._asked(cov, cluster))
+
+    def uncertainty(self, cov: str | None = None, cluster: Any = None) -> Uncertainty:
+        if cov is None and cluster is None:
+            return self._default_uncertainty
+        return self._in_beta(self.theta_uncertainty(cov, cluster))
+
+    @cached_property
+    def _default_uncertainty(self) -> Uncertainty:
+        return self._in_beta(self.theta_uncertainty())
+
+    def _in_beta(self, uncertainty: Uncertainty) -> Uncertainty:
+        return uncertainty._replace(root=self.to_beta @ uncertainty.root)
+
+    def theta_uncertainty(self, cov: str | None = None, cluster: Any = None) -> Uncertainty:
+        cov, cluster = self._asked(cov, cluster)
+        if cov == "model":
+            self.require_counts("Model-based standard errors")
+            if cluster is not None:
+                raise ValueError("cov='model' cannot be clustered. Use 'HC0', 'HC1' or 'HC3'.")
+        if self.estimator.on_boundary_:
+            return Uncertainty(np.full_like(self.inverse_root, np.nan))
+        if cov in SANDWICHES or cluster is not None or self.record.is_sandwich:
+            return sandwich(self, cov or "HC0", self._read_clusters(cluster))
+        return Uncertainty(self._model_root)
+
+    # Inference from the likelihood
+
+    @property
+    def has_likelihood(self) -> bool:
+        return self.record.method in ("ml", "jeffreys") and not self.record.is_sandwich
+
+    @property
+    def prefers_likelihood(self) -> bool:
+        return self.record.method == "jeffreys" and self.has_likelihood
+
+    def require_likelihood(self, what: str) -> None:
+        self.require_counts(what)
+        if not self.has_likelihood:
+            raise ValueError(
+                f"{what} need a likelihood, and the {self.record.method} adjustment with this "
+                "link is not one. Use Wald inference, or adjustment='jeffreys'."
+            )
+
+    def require_counts(self, what: str) -> None:
+        if self.record.is_sandwich:
+            weights, remedy = "class_weight", "refit without class_weight"
+            if not self.record.class_weights:
+                weights, remedy = "sampling weights", "weight_type='frequency' if they count rows"
+            raise ValueError(
+                f"{what} are invalid with {weights}, since such weights add no information. Use "
+                f"the sandwich Wald inference that is the default, or {remedy}."
+            )
+
+    def in_theta(self, contrasts: Array, values: Array | float) -> tuple[Array, Array]:
+        """Constraints on ``beta``, in which an offset has a fixed part, as those on ``theta``."""
+        fixed = np.where(self.is_estimated, 0.0, self.beta)
+        return contrasts @ self.to_beta, values - contrasts @ fixed
+
+    def has_profile(self, contrasts: Array) -> Array:
+        """FLIC's intercept maximises no likelihood that the slopes do."""
+        return ((contrasts @ self.to_beta[:, 0]) == 0) | (self.record.correction != "flic")
+
+    def profile(self, contrasts: Array, level: float) -> tuple[Array, Array, Array]:
+        found, wanted = np.full((3, len(contrasts)), np.nan), self.has_profile(contrasts)
+        if wanted.any():
+            rows, nulls = self.in_theta(contrasts[wanted], 0.0)
+            dispersion = self.estimator.dispersion_
+            depth = dispersion * critical_value(level, self.df) ** 2 / 2
+            low, high, statistic = profile(self.peak, rows, nulls, depth)
+            found[:, wanted] = statistic / dispersion, low - nulls, high - nulls
+        return found[0], found[1], found[2]
+
+    def likelihood_tests(self, test: str, hypotheses: Sequence[tuple[Array, Array]]) -> list[float]:
+        if not all(self.has_profile(contrasts).all() for contrasts, _ in hypotheses):
+            raise ValueError("FLIC's intercept has no likelihood to test with. Use test='wald'.")
+        return self.theta_tests(test, [self.in_theta(*hypothesis) for hypothesis in hypotheses])
+
+    def theta_tests(self, test: str, hypotheses: Sequence[tuple[Array, Array]]) -> list[float]:
+        """`likelihood_tests` for constraints on ``theta``."""
+        chi2 = np.zeros(len(hypotheses))
+        # Likelihood ratios of single constraints are quicker solved together.
+        singles = [k for k, (c, _) in enumerate(hypotheses) if len(c) == 1 and test != "score"]
+        if singles:
+            rows, nulls = (np.concatenate([hypotheses[k][i] for k in singles]) for i in (0, 1))
+            chi2[singles] = profile(self.peak, rows, nulls, None).statistic
+        for k, (contrasts, values) in enumerate(hypotheses):
+            if k in singles or not len(contrasts):
+                continue
+            point = self.maximum_with(contrasts, values)
+            if test == "score":
+                step = np.linalg.lstsq(np.asarray(point.information), point.gradient)[0]
+                chi2[k] = point.gradient @ step
+            else:
+                chi2[k] = max(2 * (self.peak.top.value - point.value), 0.0)
+        return list(chi2 / self.estimator.dispersion_)
+
+    def maximum_with(self, contrasts: Array, values: Array | float = 0.0) -> Point:
+        """The objective, with any penalty of its own, maximised under constraints on ``theta``."""
+        return self.peak.constrained(contrasts, values) if len(contrasts) else self.peak.top
+
+    @cached_property
+    def _before_correction(self) -> Array:
+        """The bias-reduced estimate that FLIC or FLAC started from."""
+        method = Method(cast(Any, self.record.method))
+        fit = firth(self.problem, self.link, method, self.record.stopping)
+        return self.design.basis.to_theta(fit.beta)
+
+    @cached_property
+    def _maximum(self) -> tuple[list[tuple[Design, Array]], Array, Array]:
+        """The data of the likelihood that was maximised, its maximum, and the root there."""
+        data = [(self.design, np.eye(self.design.size))]
+        if not self.record.correction:
+            return data, self.theta, self.inverse_root
+        theta = self._before_correction
+        information = Likelihood(self.design, self.link)(theta, Need.INFORMATION).information
+        factor = cast(Cholesky, Cholesky.of(information))
+        if self.record.correction == "flic":
+            return data, theta, factor.inverse_root()
+        data = augmented_data(self.design, self.link, theta, factor)
+        joint, theta = joint_likelihood(data, self.link), np.r_[self.theta, 0.0]
+        indicator = np.eye(len(theta))[:, -1:]
+        theta[-1:] = maximize(
+            along(joint, indicator, theta), theta[-1:], np.ones(1), Stopping()
+        ).theta
+        factor = cast(Cholesky, Cholesky.of(joint(theta, Need.INFORMATION).information))
+        return data, theta, factor.inverse_root()
+
+    @cached_property
+    def peak(self) -> Peak:
+        data, theta, root = self._maximum
+        level = theta.copy()
+        level[: self.design.size] = level_start(self.design, self.link).theta
+        jeffreys = self.record.method == "jeffreys" and self.record.correction != "flac"
+        weights = partial(Likelihood(self.design, self.link).weights, self.theta)
+        scant = (
+            self.estimator.separated_
+            and self.design.gather(weights).sum() < _SCANT_INFORMATION * self.design.size
+        )
+        return Peak(
+            local_design(data, theta, root),
+            self.link,
+            jeffreys,
+            theta,
+            root,
+            np.linalg.solve(root, level - theta),
+            rugged=is_rugged(self.design, self.link, jeffreys and scant),
+        )
