@@ -12,10 +12,11 @@ from .._core.data.design import row_blocks
 from .._input.features import Features
 from .._typing import Array
 
-Terms: TypeAlias = dict[str, list[int]]
+Groups: TypeAlias = dict[str, list[int]]
+Terms = Groups
 
 
-def read_terms(terms: Any, names: Sequence[str]) -> Terms:
+def read_terms(terms: Any, names: Sequence[str]) -> Groups:
     """The user's terms by position. A column that none lists is a term of its own."""
     if not isinstance(terms, Mapping):
         raise TypeError("terms must map each term to its columns, as in {'class': ['c2', 'c3']}.")
@@ -36,15 +37,15 @@ def read_terms(terms: Any, names: Sequence[str]) -> Terms:
     return grouped([owners.get(j, name) for j, name in enumerate(names)])
 
 
-def grouped(labels: Sequence[str]) -> Terms:
+def grouped(labels: Sequence[str]) -> Groups:
     """Terms from the term of each column."""
-    terms: Terms = {}
+    terms: Groups = {}
     for position, label in enumerate(labels):
         terms.setdefault(label, []).append(position)
     return terms
 
 
-def one_hot_terms(features: Features, names: Sequence[str]) -> Terms:
+def one_hot_terms(features: Features, names: Sequence[str]) -> Groups:
     """Terms of a bare matrix, in which the dummies of a factor are recognised.
 
     They are neighbouring 0/1 columns that never share a row, and that either cover every row

@@ -1,0 +1,114 @@
+"""The value of an expression on some rows."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ._contrasts import Contrast
+from ._functions import (
+    FUNCTIONS,
+    METHODS,
+    STEPS,
+    by_pandas,
+    has_rows,
+    is_by_pandas,
+    numpy_function,
+)
+from ._learnt import FACTORS, LEARNERS, SUMMARIES
+from ._syntax import CONTRAST, Node, unique
+
+_STEP_METHODS = {
+    *("eq", "ne", "lt", "le", "gt", "ge", "round", "between", "isin", "map", "cat.codes"),
+    *("isna", "isnull", "notna", "notnull"),
+}
+
+
+@dataclass
+class Evaluator:
+    frame: Mapping[str, Any]
+    """The values of the input columns."""
+    learnt: dict[str, Any]
+    """What was frozen at fit, by the text of the call. Whatever it lacks is learnt and added."""
+    steps: Evaluator | None = None
+    """Evaluates the step functions, if they are to be held at other values."""
+
+    def __call__(self, node: Node) -> Any:
+        if node.op == "column":
+            return self.frame[node.value]
+        if node.op == "constant":
+            return node.value
+        if self.steps is not None and is_step(node):
+            return self.steps(node)
+        if node.text in self.learnt and node.op != "I":
+            if is_summary(node):
+                return self.learnt[node.text]
+            return _called(node, self.learnt[node.text], self(node.args[0]))
+
+        function = _function(node)
+        args = [self(arg) for arg in node.args]
+        options = {key.replace(".", "_"): self(value) for key, value in node.keywords}
+        if node.op == "seq" and "from" in options:
+            options["start"] = options.pop("from")
+        if node.op not in LEARNERS and not is_summary(node):
+            return _called(node, function, *args, **options)
+
+        if node.op in LEARNERS and [*map(has_rows, [*args, *options.values()])].count(True) != 1:
+            raise ValueError(
+                f"Cannot evaluate {node.text}: it takes one column, and then constants."
+            )
+        if node.op == "cut":
+            options["from_data"] = any(child.variables for child in node.children[1:])
+        self.learnt[node.text] = _called(node, function, *args, **options)
+        if is_summary(node):
+            return self.learnt[node.text]
+        return _called(node, self.learnt[node.text], args[0])
+
+
+def _function(node: Node) -> Any:
+    name = node.value if node.op == "method" else node.op
+    if node.op != "method" and CONTRAST.fullmatch(name):
+        return lambda *args, **options: Contrast(name, args, options)
+    if node.op == "method" and is_by_pandas(name):
+        return lambda *args, **options: by_pandas(name, *args, **options)
+    for table in (METHODS, SUMMARIES) if node.op == "method" else (FUNCTIONS, LEARNERS, SUMMARIES):
+        if name in table:
+            return table[name]
+    if (function := numpy_function(name)) is None:
+        raise ValueError(
+            f"Cannot evaluate {node.text}: {name!r} is not among the functions that a formula can "
+            "use, which give each row a value that does not depend on the other rows. Compute the "
+            "column beforehand, or in a FunctionTransformer."
+        )
+    return function
+
+
+def _called(node: Node, function: Any, /, *args: Any, **options: Any) -> Any:
+    try:
+        with np.errstate(all="ignore"):
+            return function(*args, **options)
+    except (ValueError, TypeError, AttributeError, IndexError) as error:
+        raise ValueError(f"Cannot evaluate {node.text}: {error}") from error
+
+
+def is_summary(node: Node) -> bool:
+    return (node.value if node.op == "method" else node.op) in SUMMARIES
+
+
+def is_step(node: Node) -> bool:
+    """Whether the operation is constant between its jumps."""
+    if node.op != "method":
+        return node.op in STEPS or node.op in FACTORS
+    if node.value == "astype":
+        return "float" not in str(node.children[-1].value).lower()
+    return node.value in _STEP_METHODS or is_by_pandas(node.value)
+
+
+def smooth_in(node: Node) -> tuple[str, ...]:
+    """The columns in which the expression can have a slope."""
+    if node.op == "column":
+        return (node.value,)
+    return () if is_step(node) or is_summary(node) else unique(map(smooth_in, node.children))
