@@ -11,6 +11,7 @@ import pandas as pd
 from .._input.parameters import check_number
 from .._input.vectors import as_array
 from .._typing import Array
+from .estimates import check_size
 from .variables import Variable, Variables
 
 # More settings or subgroups than this come from a mistake, such as a continuous variable in by=.
@@ -18,12 +19,14 @@ _MAX_SETTINGS = 1000
 
 
 def read_variables(variables: Variables, names: Any) -> list[Variable]:
-    if names is None:
-        return list(variables.all.values())
     if isinstance(names, Mapping):
         raise TypeError("variables must be a name or a list of names. Give amounts with per=.")
+    names = variables.all if names is None else names
     listed = names if pd.api.types.is_list_like(names) else [names]
-    return [variables.get(name, "variables") for name in listed]
+    chosen = [variables.get(name, "variables") for name in dict.fromkeys(listed)]
+    count = sum(len(variable.bands) - 1 for variable in chosen if variable.bands)
+    check_size(count, len(variables.preprocessing.names), "Name fewer with variables=.")
+    return chosen
 
 
 def read_per(variables: Variables, per: Any) -> dict[Any, float]:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import special
+from scipy import sparse, special
 
 from .._input.parameters import check_choice
 from .._report.summary import WALD_COLUMNS, critical_value, wald_values
@@ -105,7 +106,8 @@ def infer(estimates: Estimates, rows: Rows, options: Options) -> Results:
 
 def coefficients(estimates: Estimates, options: Options) -> Results:
     first, labels = int(not estimates.has_intercept), [Label(n, "", "") for n in estimates.names]
-    contrasts = np.eye(len(estimates.beta))[first:]
+    identity = np.eye if estimates.own is None else partial(sparse.eye_array, format="csr")
+    contrasts = identity(len(estimates.beta))[first:]
     return contrast_results(estimates, labels, estimates.beta[first:], contrasts, options)
 
 

@@ -10,7 +10,7 @@ from .._input.parameters import check_choice, check_flag
 from .._typing import Array
 from .arguments import read_at, read_by, read_per, read_variables, settings_of
 from .changes import comparisons
-from .estimates import Quantities
+from .estimates import Quantities, check_size
 from .labels import Label, show
 from .scenarios import Population
 from .variables import Variable
@@ -26,6 +26,7 @@ def risks(model: Quantities, name: Any, by: Any, at: Any) -> Rows:
     own: list[dict[Any, Any]] = [{}]
     variable, levels = None if name is None else variables.get(name, "variable"), [""]
     if variable is not None and variable.bands and name not in stated:
+        check_size(len(variable.bands) - 1, len(variables.preprocessing.names), "Choose with at=.")
         own = [{name: band.values[0]} for band in variable.bands]
         levels = [band.label for band in variable.bands]
     elif variable is not None:

@@ -17,6 +17,17 @@ from ..links import Link
 from .scenarios import Patch, Scenario
 from .variables import Variables
 
+# The contrasts of one question are held as a dense matrix, which takes 0.2 GB at this size.
+_MAX_CELLS = 5001**2
+
+
+def check_size(n_contrasts: int, n_coefficients: int, remedy: str) -> None:
+    if n_contrasts * n_coefficients > _MAX_CELLS:
+        raise ValueError(
+            f"That takes {n_contrasts:,} contrasts of {n_coefficients:,} coefficients, and the "
+            f"limit is {_MAX_CELLS:,} numbers. {remedy}"
+        )
+
 
 class Quantities(Protocol):
     """What the effects of variables are computed with. Each result has a quantity in each row."""
@@ -56,10 +67,21 @@ class Uncertainty(NamedTuple):
     name: str = "model"
     df: float = np.inf
     """The most degrees of freedom that tests with it can have."""
+    own: Array | None = None
+    """Further variances of single coefficients, which keep a wide factor's ``root`` narrow."""
 
     def errors(self, gradients: Array) -> Array:
         """The standard errors of functions that have these gradients."""
-        return row_lengths(gradients @ self.root[: gradients.shape[1]])
+        errors = row_lengths(gradients @ self.root[: gradients.shape[1]])
+        return errors if self.own is None else np.sqrt(errors**2 + gradients**2 @ self.own)
+
+    def root_for(self, gradients: Array) -> Array:
+        """A square root of the covariance of those functions."""
+        root = gradients @ self.root[: gradients.shape[1]]
+        if self.own is None:
+            return root
+        used = gradients.any(axis=0)
+        return np.hstack([root, gradients[:, used] * np.sqrt(self.own[used])])
 
 
 def row_lengths(rows: Array) -> Array:
@@ -89,6 +111,8 @@ class Estimates:
     """As in `Uncertainty`."""
     has_intercept: bool = True
     df: float = np.inf
+    own: Array | None = None
+    """As in `Uncertainty`, for a model that has no parameters but ``beta``."""
 
     mean_is_link: ClassVar[bool] = True
     odds_note: ClassVar[str] = ""
@@ -102,7 +126,7 @@ class Estimates:
     @property
     def df_resid(self) -> float:
         """The rows less the parameters."""
-        return self.variables.response.n_observations - self.root.shape[1]
+        return self.variables.response.n_observations - np.count_nonzero(self.is_estimated)
 
     def mean(self, eta: Array, scenario: Any) -> Mean:
         # Unclipped, so that the log and identity links give their own coefficients back.
@@ -115,7 +139,7 @@ class Estimates:
                 "This model has no sandwich or clustered covariance. Leave out cov= and cluster=, "
                 "or use skbinom.bootstrap."
             )
-        return Uncertainty(self.root)
+        return Uncertainty(self.root, own=self.own)
 
     def degrees_of_freedom(self, contrasts: Array) -> Any:
         """Of the t test of each contrast, or one number for all; infinite for z tests."""
@@ -136,7 +160,8 @@ class Estimates:
     @property
     def is_estimated(self) -> Array:
         """Which coefficients are not fixed, as those of an offset or an aliased column are."""
-        return row_lengths(self.root[: len(self.beta)]) != 0
+        own = 0.0 if self.own is None else self.own
+        return row_lengths(self.root[: len(self.beta)]) + own != 0
 
     def for_new_rows(self, beta: Array) -> Array:
         """Coefficients, or columns of them, that also serve rows which break an aliasing."""
@@ -144,6 +169,7 @@ class Estimates:
 
     def dropping(self, columns: Sequence[int]) -> Array:
         """The contrasts that are zero in the model that lacks these columns."""
+        check_size(len(columns), len(self.beta), "Test single coefficients with test().")
         contrasts = np.zeros((len(columns), len(self.beta)))
         contrasts[np.arange(len(columns)), np.add(columns, 1)] = 1.0
         return contrasts[self.is_free(contrasts)]

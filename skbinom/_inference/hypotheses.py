@@ -88,8 +88,7 @@ def run_tests(
         df_resid = estimates.df if test == "f" else np.inf
         return tests_table(estimates.event, test, chi2, counts, df_resid, index)
     uncertainty, beta = estimates.uncertainty(cov, cluster), estimates.beta
-    root = uncertainty.root[: len(beta)]
-    chi2 = [wald_statistic(c @ beta - values, c @ root) for c, values in hypotheses]
+    chi2 = [wald_statistic(c @ beta - values, uncertainty.root_for(c)) for c, values in hypotheses]
     least = [
         np.min(degrees_of_freedom(estimates, uncertainty, c), initial=np.inf) for c, _ in hypotheses
     ]

@@ -18,7 +18,10 @@ def probability_table(estimates: Estimates, z: Matrix, options: Options) -> pd.D
     """For rows of the whole model matrix: Wald intervals for ``eta``, put through the link."""
     link, uncertainty = estimates.link, estimates.uncertainty(options.cov, options.cluster)
     eta = z.times(estimates.for_new_rows(estimates.beta))
-    errors = np.sqrt(z.row_squares(estimates.for_new_rows(uncertainty.root[: z.shape[1]])))
+    variances = z.row_squares(estimates.for_new_rows(uncertainty.root[: z.shape[1]]))
+    if uncertainty.own is not None:
+        variances += z.row_lengths_squared(np.sqrt(uncertainty.own))
+    errors = np.sqrt(variances)
     margin = critical_value(options.level, min(estimates.df, uncertainty.df)) * errors
     table = {
         "estimate": link.cdf(eta),

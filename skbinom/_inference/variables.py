@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -180,7 +180,7 @@ class Variables:
         return rows[np.unique(combined, return_index=True)[1]], combined
 
     def get(self, name: Any, argument: str) -> Variable:
-        if name not in list(self.all):
+        if not isinstance(name, Hashable) or name not in self.all:
             raise ValueError(
                 f"{argument} names {name!r}, which is not an input variable of the model. Use one "
                 f"of {list(self.all)[:20]}."
