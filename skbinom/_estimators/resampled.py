@@ -1,10 +1,12 @@
 """Resampling that leaves the probabilities true."""
 
+from copy import deepcopy
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
+from imblearn.over_sampling import RandomOverSampler
 from scipy import special
 from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.utils import Tags, get_tags
@@ -12,21 +14,38 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._core.data.response import Response
 from .._input.dask.partitions import lazy_on_dask
-from .._input.features import is_polars, read_features
-from .._input.grouping import first_rows, outcome_rows, row_patterns, trial_rows, whole_counts
 from .._input.parameters import check_flag, check_number
-from .._input.response import counts, read_response, read_training_response
-from .._input.tables import as_table, take_rows, to_pandas
-from .._resampling.draws import generator, resample_counts, without_replacement, works_on_counts
+from .._input.pipelines import (
+    check_offset_unaltered,
+    chosen_weight_type,
+    output_names,
+    unwrap,
+)
+from .._input.response import read_training_response
+from .._input.tables import as_table, read_table
+from .._report.summary import Summary, wald_table
+from .._resampling.draws import generator, with_replacement, works_on_counts
+from .._resampling.samplers import resample, seeded, with_scaled_sizes
+from .._resampling.trials import Trials, unweighted
 from .._typing import Array
-from ..metrics._calibration import recalibration
 from .base import BinomialClassifier
-from .delegation import event_proba, fit_model, unwrap
-from .firth import FirthLogisticRegression
+from .correction import (
+    LARGEST,
+    Correction,
+    has_linear_log_odds,
+    is_ours,
+    log_odds,
+    offset_position,
+    offset_values,
+    refit_part,
+)
+from .delegation import fit_model
 from .frequentist import FrequentistClassifier
 from .glm import BinomialGLMClassifier
+from .resampled_summary import summary_of
 
-_CALIBRATION_FOLDS = 5
+# Within this distance of even odds, rounding would decide the side.
+_TIE = 1e-13
 
 
 class ResampledClassifier(MetaEstimatorMixin, BinomialClassifier):
@@ -40,23 +59,36 @@ class ResampledClassifier(MetaEstimatorMixin, BinomialClassifier):
     estimator : classifier with ``predict_proba``, default=BinomialGLMClassifier()
     sampler : imbalanced-learn sampler or None, default=None
         ``RandomOverSampler`` and ``RandomUnderSampler`` work on counts of any size. Others get
-        a row for each trial, up to 100,000,000 cells. With None, nothing is resampled or
-        recalibrated.
+        a row for each trial, up to 100,000,000 cells, with factors as indicators. In the rows
+        that they invent, a column of strings, booleans or whole numbers keeps to its own values.
+        With None, nothing is resampled or recalibrated.
     calibrate : bool, default=True
-        Correct skbinom's estimators by one shift of the log odds, fitted to the original rows.
-        Correct any other by an intercept and a slope, fitted to out-of-fold predictions.
+        Correct the log odds by a shift and a slope. Where the fit could be mostly noise, the
+        slope comes from five refits, and flattens a model that has no skill. For skbinom's
+        estimators it is at most 1, so that a penalty stays.
     prevalence : float, optional
         The event rate of the population, if the data are a case-control sample of it.
+    weight_type : {"auto", "frequency", "sampling"}, default="auto"
+        The sampler sees frequencies as repeated rows. Sampling weights go with their rows, and
+        an invented row takes that of its nearest neighbour. ``"auto"`` defers to the estimator's
+        ``weight_type`` if one is set, and otherwise takes whole numbers for frequencies.
+    random_state : int or RandomState, optional
+        Seeds the folds, and a sampler or estimator that has no seed. Without it, the fit is as
+        reproducible as those two are.
 
     Attributes
     ----------
     estimator_ : classifier
         The fit to the resampled data. It reports no standard errors; see `skbinom.bootstrap`.
     shift_, slope_ : float
-        The log odds are ``shift_ + slope_ *`` those of ``estimator_``.
+        The log odds are ``shift_ + slope_ *`` those of ``estimator_``. A logistic regression's
+        offset is not scaled.
+    coef_, intercept_, coef_names_ : ndarray
+        For a logistic regression, what this model predicts with, the correction included.
     threshold_ : float
         The probability above which ``estimator_`` would predict the event. `predict` cuts at
         a half; give this to ``FixedThresholdClassifier`` for the resampled model's decisions.
+    weight_type_ : {"frequency", "sampling"} or None
 
     Examples
     --------
@@ -80,48 +112,65 @@ class ResampledClassifier(MetaEstimatorMixin, BinomialClassifier):
         *,
         calibrate: bool = True,
         prevalence: float | None = None,
+        weight_type: str = "auto",
+        random_state: Any = None,
     ) -> None:
         self.estimator = estimator
         self.sampler = sampler
         self.calibrate = calibrate
         self.prevalence = prevalence
+        self.weight_type = weight_type
+        self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Resample, fit and recalibrate. The arguments are those of `BinomialGLMClassifier.fit`."""
+        """Resample, fit and recalibrate.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As in `BinomialGLMClassifier.fit`.
+
+        Returns
+        -------
+        self
+        """
         self._check_parameters()
         X = as_table(X)
-        if len(X.shape) != 2 or not all(X.shape):
-            read_features(X)
-        response = read_training_response(y, sample_weight, X.shape[0])
+        n_rows, n_columns = read_table(X).shape
+        weight_type = chosen_weight_type(self.weight_type, self.estimator)
+        response = read_training_response(y, sample_weight, n_rows, weight_type)
         if not all(response.totals):
             raise ValueError("y has only one class of outcome. Pass both successes and failures.")
-        rng = generator(getattr(self.sampler, "random_state", None))
-        model, seen = self._fit_resampled(X, response, rng)
+        estimator, sampler, rng = self._seeded()
+        table, seen = (X, response) if sampler is None else resample(sampler, X, response, rng)
+        model = fit_model(clone(estimator), table, seen)
+        check_offset_unaltered(model, table)
 
-        ours = isinstance(unwrap(model)[1], BinomialClassifier)
         # Trees predict exactly 0 and 1, whose log odds would swamp a calibration slope.
-        edge = 0.0 if ours or self.sampler is None else 0.5 / sum(response.totals)
-        shift, slope = 0.0, 1.0
-        if self.calibrate and self.sampler is not None:
+        is_smooth = sampler is None or is_ours(model) or has_linear_log_odds(model)
+        edge, shift, slope = 0.0 if is_smooth else 0.5 / sum(response.totals), 0.0, 1.0
+        if self.calibrate and sampler is not None:
+            refit = partial(refit_part, estimator, sampler, response, seen, rng)
+            only_repeats = works_on_counts(sampler) and isinstance(sampler, RandomOverSampler)
+            guess = _log_odds_of(response) - _log_odds_of(seen)
+            shift, slope = Correction(model, X, response, edge, refit, rng).line(
+                guess, only_repeats
+            )
             seen = response
-            if ours:
-                log_odds = _log_odds(model, X, edge)
-                shift = recalibration(response.successes, response.failures, log_odds, False)[0]
-            else:
-                shift, slope = self._out_of_fold_line(X, response, edge, rng)
         if self.prevalence is not None:
-            shift += float(special.logit(self.prevalence) - np.log(seen.totals[0] / seen.totals[1]))
-        if self.sampler is not None and isinstance(
-            final := unwrap(model)[1], FrequentistClassifier
-        ):
+            shift += float(special.logit(self.prevalence)) - _log_odds_of(seen)
+        if sampler is not None and isinstance(final := unwrap(model)[1], FrequentistClassifier):
             final._mark_resampled()
 
-        fitted = {"classes_": response.classes, "estimator_": model, "n_features_in_": X.shape[1]}
+        fitted = {"classes_": response.classes, "estimator_": model, "n_features_in_": n_columns}
         fitted |= {"shift_": shift, "slope_": slope, "threshold_": float(special.expit(shift))}
         if hasattr(model, "feature_names_in_"):
             fitted["feature_names_in_"] = model.feature_names_in_
-        self._replace_fit(fitted | {"_edge": edge})
+        self._replace_fit(fitted | {"weight_type_": response.weight_type, "_edge": edge})
         return self
+
+    def _from_format_1(self, state: dict[str, Any]) -> dict[str, Any]:
+        return state | {"weight_type_": None}
 
     def _check_parameters(self) -> None:
         check_flag("calibrate", self.calibrate)
@@ -139,69 +188,121 @@ class ResampledClassifier(MetaEstimatorMixin, BinomialClassifier):
     def _template(self) -> Any:
         return BinomialGLMClassifier() if self.estimator is None else self.estimator
 
-    def _fit_resampled(
-        self, X: Any, response: Response, rng: np.random.Generator
-    ) -> tuple[Any, Response]:
-        """The fitted estimator, and the response that it saw."""
-        if works_on_counts(self.sampler):
-            X, table = _distinct_rows(X, response)
-            table = resample_counts(self.sampler, table, response.classes, rng)
-            X, response = _as_weighted_labels(X, table, response.classes)
-        elif self.sampler is not None:
-            rows, is_event = trial_rows(response, X)
-            X, labels = clone(self.sampler).fit_resample(
-                _continuous(take_rows(X, rows)), response.classes[is_event]
-            )
-            response = read_training_response(labels, None, X.shape[0])
-        return fit_model(clone(self._template()), X, response), response
-
-    def _out_of_fold_line(
-        self, X: Any, response: Response, edge: float, rng: np.random.Generator
-    ) -> tuple[float, float]:
-        """The intercept and slope that calibrate fits which did not see the trials they predict."""
-        X, table = _distinct_rows(X, response)
-        n_folds = min(_CALIBRATION_FOLDS, int(table.sum(axis=0).min()))
-        if n_folds < 2:
-            raise ValueError("Calibration needs two trials of each class. Set calibrate=False.")
-        left, scores, outcomes = table.copy(), [], []
-        for remaining in range(n_folds, 0, -1):
-            held = np.column_stack(
-                [without_replacement(c, c.sum() // remaining, rng) for c in left.T]
-            )
-            left -= held
-            model = self._fit_resampled(
-                *_as_weighted_labels(X, table - held, response.classes), rng
-            )[0]
-            rows = np.flatnonzero(held.any(axis=1))
-            scores.append(_log_odds(model, take_rows(X, rows), edge))
-            outcomes.append(held[rows])
-        log_odds, (failures, successes) = (
-            np.concatenate(scores),
-            np.concatenate(outcomes).T.astype(float),
-        )
-        line = FirthLogisticRegression().fit(
-            log_odds[:, None], counts(successes, failures=failures)
-        )
-        # A model without skill is flattened rather than turned upside down.
-        slope = max(float(line.coef_[0, 0]), 1e-6)
-        return recalibration(successes, failures, slope * log_odds, False)[0], slope
+    def _seeded(self) -> tuple[Any, Any, np.random.Generator]:
+        """The estimator, the sampler, and the source of our own draws. No seed is used up."""
+        estimator, sampler = self._template(), self.sampler
+        if self.random_state is not None:
+            rng = generator(deepcopy(self.random_state))
+            estimator, sampler = (seeded(part, rng, True) for part in (estimator, sampler))
+        if works_on_counts(sampler):
+            return estimator, sampler, generator(deepcopy(sampler.random_state))
+        # Only the folds are left to chance, and any fixed split is as good as another.
+        return estimator, sampler, generator(deepcopy(self.random_state) or 0)
 
     @lazy_on_dask(())
     def decision_function(self, X: Any) -> Array:
-        """The corrected log odds of the event."""
+        """The corrected log odds of the event.
+
+        Parameters
+        ----------
+        X : table
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
         check_is_fitted(self)
-        log_odds = self.shift_ + self.slope_ * _log_odds(self.estimator_, X, self._edge)
-        return np.where(np.abs(log_odds) < 1e-13, 0.0, log_odds)
+        corrected = self.shift_ + self.slope_ * log_odds(self.estimator_, X, self._edge)
+        if self.slope_ != 1:
+            corrected += (1 - self.slope_) * offset_values(self.estimator_, X)
+        return np.where(np.abs(corrected) < _TIE, 0.0, corrected)
 
     @lazy_on_dask((2,))
     def predict_log_proba(self, X: Any) -> Array:
-        """Corrected log probabilities of ``classes_``."""
-        return special.log_expit(self.decision_function(X)[:, None] * [-1, 1])
+        """Corrected log probabilities of ``classes_``.
+
+        Parameters
+        ----------
+        X : table
+
+        Returns
+        -------
+        ndarray of shape (n_rows, 2)
+        """
+        return special.log_expit(self._by_class(X))
 
     @lazy_on_dask((2,))
     def predict_proba(self, X: Any) -> Array:
-        """Corrected probabilities of ``classes_``; the event's is the second column."""
-        return special.expit(self.decision_function(X)[:, None] * [-1, 1])
+        """Corrected probabilities of ``classes_``; the event's is the second column.
+
+        Parameters
+        ----------
+        X : table
+
+        Returns
+        -------
+        ndarray of shape (n_rows, 2)
+        """
+        return special.expit(self._by_class(X))
+
+    def _by_class(self, X: Any) -> Array:
+        return np.clip(self.decision_function(X), -LARGEST, LARGEST)[:, None] * [-1, 1]
+
+    def _linear_model(self) -> Any:
+        """The final estimator, if the correction can be written into its coefficients."""
+        check_is_fitted(self)
+        final, is_corrected = unwrap(self.estimator_)[1], (self.shift_, self.slope_) != (0, 1)
+        if is_corrected and (self._edge or not has_linear_log_odds(final)):
+            raise AttributeError(
+                "The correction is linear in the log odds, and this estimator is not, so no "
+                "coefficients give these predictions. See estimator_, shift_ and slope_."
+            )
+        return final
+
+    @property
+    def coef_(self) -> Array:
+        """The coefficients that this model predicts with."""
+        coef = self.slope_ * self._linear_model().coef_
+        if (position := offset_position(self.estimator_)) is not None:
+            coef[0, position] = 1.0
+        return _read_only(coef)
+
+    @property
+    def intercept_(self) -> Array:
+        """The intercept that this model predicts with."""
+        return _read_only(self.shift_ + self.slope_ * np.ravel(self._linear_model().intercept_))
+
+    @property
+    def coef_names_(self) -> Array:
+        """The names of the columns that ``coef_`` runs over."""
+        self._linear_model()
+        return np.array(output_names(*unwrap(self.estimator_)), dtype=object)
+
+    def summary(self, *, level: float = 0.95, feature_names: Any = None) -> Summary:
+        """The coefficients that this model predicts with, and the correction.
+
+        Parameters
+        ----------
+        level : float, default=0.95
+            Of the intervals, which there are only without a sampler or a prevalence.
+        feature_names : sequence of str, optional
+            Names for the columns.
+
+        Returns
+        -------
+        Summary
+            Where the correction cannot be written into the coefficients, the table has the shift
+            and the slope in their place.
+
+        Examples
+        --------
+        >>> from skbinom import counts
+        >>> model = ResampledClassifier(prevalence=0.01).fit([[0], [1]], counts([1, 3], trials=4))
+        >>> model.summary().table.estimate.round(2).to_dict()
+        {'(Intercept)': -5.69, 'x0': 2.2}
+        """
+        check_is_fitted(self)
+        return summary_of(self, level, feature_names)
 
     def __sklearn_tags__(self) -> Tags:
         tags, inner = super().__sklearn_tags__(), get_tags(self._template()).input_tags
@@ -209,35 +310,11 @@ class ResampledClassifier(MetaEstimatorMixin, BinomialClassifier):
         return tags
 
 
-def _log_odds(model: Any, X: Any, edge: float) -> Array:
-    if isinstance(unwrap(model)[1], BinomialClassifier) and hasattr(model, "predict_log_proba"):
-        return np.clip(model.predict_log_proba(X) @ [-1.0, 1.0], -700, 700)
-    p = event_proba(model, X)
-    # Rescaling, unlike clipping, keeps the order of the predictions.
-    return np.clip(special.logit(edge + (1 - 2 * edge) * p), -700, 700)
+def _log_odds_of(response: Response) -> float:
+    return float(np.log(response.totals[0] / response.totals[1]))
 
 
-def _distinct_rows(X: Any, response: Response) -> tuple[Any, Array]:
-    """The distinct rows with their failures and successes.
-
-    They are sorted, so that a seed gives the same draw in any row order and response form.
-    """
-    codes = row_patterns(X, sort=True)
-    table = np.zeros((2, codes.max() + 1), dtype=np.int64)
-    for sums, column in zip(table, whole_counts(response).T[::-1], strict=True):
-        np.add.at(sums, codes, column)
-    return take_rows(X, first_rows(codes)), table.T
-
-
-def _as_weighted_labels(X: Any, table: Array, classes: Array) -> tuple[Any, Response]:
-    rows, is_event, weights = outcome_rows(*table.T)
-    response = read_response(classes[is_event], None if weights.max() == 1 else weights)
-    return take_rows(X, rows), response
-
-
-def _continuous(X: Any) -> Any:
-    """The table with whole numbers as floats, since SMOTE rounds new rows to the input's type."""
-    if isinstance(X, pd.DataFrame) or is_polars(X):
-        X = to_pandas(X).reset_index(drop=True)
-        return X.astype({name: float for name, dtype in X.dtypes.items() if dtype.kind in "biuf"})
-    return X.astype(float) if X.dtype.kind in "biu" else X
+def _read_only(values: Array) -> Array:
+    """An edit to a value that is computed on demand would be lost, so it is an error."""
+    values.flags.writeable = False
+    return values

@@ -37,12 +37,43 @@ def unwrap_resampled(model: Any) -> tuple[list[Any], Any]:
     return steps, final
 
 
+def parameters(model: Any, ending: str = "") -> dict[str, Any]:
+    """The parameters, of a model and of all inside it, whose names have this ending."""
+    every = model.get_params() if hasattr(model, "get_params") else {}
+    return {name: value for name, value in every.items() if name.endswith(ending)}
+
+
+def chosen_weight_type(weight_type: str, model: Any) -> str:
+    """The caller's ``weight_type``, or for ``"auto"`` the one that is set on the model."""
+    choices = [weight_type, *parameters(model, "weight_type").values()]
+    return next((choice for choice in choices if choice != "auto"), "auto")
+
+
 def transformed(steps: list[Any], X: Any) -> list[Any]:
     """``X``, and what each fitted step in turn makes of it. Samplers act only during a fit."""
     tables = [X]
     for step in steps:
         tables.append(tables[-1] if hasattr(step, "fit_resample") else step.transform(tables[-1]))
     return tables
+
+
+def output_names(steps: list[Any], estimator: Any) -> list[str]:
+    """The names of the model's columns, as far as the estimator and its steps give them."""
+    terms = getattr(getattr(estimator, "record_", None), "terms", None)
+    if hasattr(estimator, "coef_names_") and not (terms is None or terms.is_plain):
+        return list(estimator.coef_names_)
+    if hasattr(estimator, "feature_names_in_"):
+        return list(estimator.feature_names_in_)
+    names = getattr(steps[0], "feature_names_in_", None) if steps else None
+    try:
+        for step in steps:
+            if not hasattr(step, "fit_resample"):
+                names = step.get_feature_names_out(names)
+    except (AttributeError, ValueError):
+        names = None
+    if names is None:
+        return [f"x{j}" for j in range(estimator.n_features_in_)]
+    return [str(name) for name in names]
 
 
 def check_offset_unaltered(model: Any, X: Any) -> None:

@@ -10,6 +10,9 @@ from sklearn.utils import check_random_state
 
 from .._typing import Array
 
+# A multinomial draw takes a binomial variate for each cell, which costs this many picks.
+_TRIALS_PER_BINOMIAL = 4
+
 
 def generator(random_state: Any) -> np.random.Generator:
     """A NumPy generator from anything that scikit-learn takes as a ``random_state``."""
@@ -19,6 +22,11 @@ def generator(random_state: Any) -> np.random.Generator:
 
 
 def with_replacement(counts: Array, size: int, rng: np.random.Generator) -> Array:
+    """How many of ``size`` trials, drawn independently, come from each cell."""
+    if max(size, counts.sum()) <= _TRIALS_PER_BINOMIAL * counts.size:
+        cells = np.arange(counts.size).repeat(counts.ravel())
+        picked = cells[rng.integers(len(cells), size=size)]
+        return np.bincount(picked, minlength=counts.size).reshape(counts.shape)
     drawn, occupied = np.zeros_like(counts), counts > 0
     drawn[occupied] = rng.multinomial(size, counts[occupied] / counts.sum())
     return drawn

@@ -1,7 +1,8 @@
 """Metrics and scorers for labels, proportions and counts.
 
 Functions take ``(y, proba, *, sample_weight=None, pos_label=None)``, where ``proba`` is the
-probability of the event. The event is ``pos_label``, or else the later label in sorted order.
+probability of the event. The event is ``pos_label``, or else the later label in sorted order. Those
+that test or give intervals also take ``weight_type``.
 """
 
 from ._calibration import calibration
@@ -9,6 +10,7 @@ from ._delong import AurocComparison, AurocInterval, auroc_interval, compare_aur
 from ._discrimination import auroc
 from ._hosmer_lemeshow import HosmerLemeshow, hosmer_lemeshow
 from ._losses import brier, deviance, mean_deviance, pearson_chi2
+from ._net_benefit import net_benefit
 from ._scorers import SCORERS, auroc_scorer, deviance_scorer, hosmer_lemeshow_scorer
 from ._thresholds import Threshold, choose_threshold, threshold_table
 
@@ -30,6 +32,7 @@ __all__ = [
     "hosmer_lemeshow",
     "hosmer_lemeshow_scorer",
     "mean_deviance",
+    "net_benefit",
     "pearson_chi2",
     "threshold_table",
 ]

@@ -5,48 +5,36 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._core.data.design import Design
-from .._core.data.response import Response
-from .._core.fitting.fit import Fit
-from .._core.fitting.maximum_likelihood import maximum_likelihood
-from .._core.fitting.problem import prepare
-from .._core.optimize.newton import Stopping
-from .._core.threads import numerics
 from .._report.summary import wald_table
 from .._typing import Array
-from ..links import Logit
+from ._recalibration import best_line, best_shift, covariance
 from ._scored import Scored, read_scored, require_both_outcomes
 
 
-def recalibration(
-    successes: Array, failures: Array, log_odds: Array, slope: bool
-) -> tuple[float, float]:
-    """The slope on the log odds, or the intercept with that slope held at 1, and its variance.
-
-    NaN where the predictions are constant, and infinite where they separate the outcomes.
-    """
-    response = Response(successes, failures, None, np.arange(2), "counts")
-    with numerics():
-        problem, aliasing = prepare(
-            Design.of(log_odds[:, None], response, True, None if slope else 0)
-        )
-        if not aliasing.kept.all():
-            return np.nan, np.nan
-        fit = maximum_likelihood(problem, Logit(), Stopping())
-        if not isinstance(fit, Fit):
-            return np.copysign(np.inf, fit.direction[-1]), np.nan
-    return float(fit.beta[-1]), np.nan if fit.covariance is None else float(fit.covariance[-1, -1])
-
-
-def intercept_and_slope(scored: Scored) -> list[tuple[float, float]]:
-    p, q = scored.inside()
-    return [recalibration(*scored[:2], np.log(p / q), slope) for slope in (False, True)]
-
-
 def calibration(
-    y: Any, proba: Any, *, sample_weight: Any = None, pos_label: Any = None, level: float = 0.95
+    y: Any,
+    proba: Any,
+    *,
+    sample_weight: Any = None,
+    pos_label: Any = None,
+    weight_type: str = "auto",
+    level: float = 0.95,
 ) -> pd.DataFrame:
     """How far probabilities are from true, in three numbers with Wald intervals.
+
+    Parameters
+    ----------
+    y : array-like or counts
+        Labels, proportions with their trials as ``sample_weight``, or `skbinom.counts`.
+    proba : array-like of shape (n_rows,)
+        The probability of the event.
+    sample_weight : array-like of shape (n_rows,), optional
+    pos_label : label, optional
+        The event; by default, the later label in sorted order.
+    weight_type : {"auto", "frequency", "sampling"}, default="auto"
+        Whether weights are repeated rows, or survey weights whose scale changes nothing.
+        ``"auto"`` takes whole numbers for frequencies.
+    level : float, default=0.95
 
     Returns
     -------
@@ -60,17 +48,36 @@ def calibration(
     --------
     >>> from skbinom import counts
     >>> calibration(counts([20, 80], trials=100), [1 / 17, 16 / 17]).estimate.round(3) + 0
+    Event: success
     intercept            0.0
     slope                0.5
     observed_expected    1.0
     Name: estimate, dtype: float64
     """
-    scored = read_scored(y, proba, sample_weight, pos_label)
+    scored = read_scored(y, proba, sample_weight, pos_label, None, weight_type)
+    return calibration_table(scored, level)
+
+
+def log_odds_of(scored: Scored) -> Array:
+    return np.log(np.divide(*scored.inside()))
+
+
+def calibration_table(scored: Scored, level: float) -> pd.DataFrame:
     require_both_outcomes(scored)
-    events, trials = scored.successes.sum(), scored.trials
-    ratio = events / (trials @ scored.inside()[0])
-    log_ratio = (np.log(ratio), 1 / events - 1 / trials.sum())
-    estimates, variances = np.array([*intercept_and_slope(scored), log_ratio]).T
+    log_odds, ones = log_odds_of(scored), np.ones((1, len(scored.p)))
+    shift = best_shift(scored, log_odds).intercept
+    intercept, slope, _ = best_line(scored, log_odds)
+    slope_variance = np.nan
+    if np.isfinite(slope):
+        columns = np.vstack([ones, log_odds - log_odds.mean()])
+        slope_variance = covariance(scored, columns, intercept + slope * log_odds)[1, 1]
+    ratio = scored.successes.sum() / (scored.trials @ scored.inside()[0])
+    estimates = np.array([shift, slope, np.log(ratio)])
+    variances = [
+        covariance(scored, ones, shift + log_odds)[0, 0],
+        slope_variance,
+        _log_ratio_variance(scored, ratio),
+    ]
     names, places = (
         ["intercept", "slope", "observed_expected"],
         ["estimate", "conf_low", "conf_high"],
@@ -79,4 +86,12 @@ def calibration(
     table.loc["slope", places] += 1
     table.loc["observed_expected", places] = np.exp(table.loc["observed_expected", places])
     table.loc["observed_expected", "std_error"] *= ratio
-    return table
+    return table.rename_axis(scored.heading)
+
+
+def _log_ratio_variance(scored: Scored, ratio: float) -> float:
+    """With sampling weights the predicted events vary too, as in R's ``survey::svyratio``."""
+    events = scored.successes.sum()
+    if scored.sampling_weights is None:
+        return float(1 / events - 1 / scored.n_trials)
+    return float(scored.squares(1 - ratio * scored.p, -ratio * scored.p).sum() / events**2)

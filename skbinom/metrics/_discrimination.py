@@ -14,6 +14,20 @@ def auroc(y: Any, proba: Any, *, sample_weight: Any = None, pos_label: Any = Non
 
     Matches R's ``pROC::auc``. With only one outcome it is NaN, with a warning.
 
+    Parameters
+    ----------
+    y : array-like or counts
+        Labels, proportions with their trials as ``sample_weight``, or `skbinom.counts`.
+    proba : array-like of shape (n_rows,)
+        The probability of the event.
+    sample_weight : array-like of shape (n_rows,), optional
+    pos_label : label, optional
+        The event; by default, the later label in sorted order.
+
+    Returns
+    -------
+    float
+
     Examples
     --------
     >>> auroc([0, 0, 1, 1], [0.1, 0.4, 0.4, 0.8])
@@ -23,7 +37,7 @@ def auroc(y: Any, proba: Any, *, sample_weight: Any = None, pos_label: Any = Non
 
 
 def area(scored: Scored) -> float:
-    successes, failures, _, _ = scored.pooled()
+    successes, failures, _ = scored.pooled()
     failures_up_to = np.cumsum(failures)
     pairs = successes.sum() * failures_up_to[-1]
     if not pairs:
@@ -34,4 +48,5 @@ def area(scored: Scored) -> float:
             stacklevel=3,
         )
         return np.nan
-    return float((successes @ failures_up_to - successes @ failures / 2) / pairs)
+    # Rounding in fractional weights can carry a perfect ranking past 1.
+    return min(float((successes @ failures_up_to - successes @ failures / 2) / pairs), 1.0)

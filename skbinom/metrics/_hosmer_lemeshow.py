@@ -25,7 +25,8 @@ class HosmerLemeshow:
         NaN with fewer than one degree of freedom.
     table : DataFrame
         A row for each group: its breaks ``lower`` and ``upper``, its ``size`` in trials, and
-        the ``observed`` and ``expected`` numbers of events.
+        the ``observed`` and ``expected`` numbers of events. With sampling weights, their
+        ``design_effect`` multiplies the group's variance.
     """
 
     statistic: float
@@ -40,10 +41,12 @@ class Groups(NamedTuple):
     size: Array
     observed: Array
     expected: Array
+    design_effect: Array | float = 1.0
+    """The factor by which sampling weights raise each group's variance."""
 
     def statistic(self) -> float:
         mean = self.expected / self.size
-        variance = self.size * np.maximum(mean * (1 - mean), EDGE)
+        variance = self.design_effect * self.size * np.maximum(mean * (1 - mean), EDGE)
         return float(((self.observed - self.expected) ** 2 / variance).sum())
 
 
@@ -61,9 +64,25 @@ def risk_groups(scored: Scored, n_groups: int) -> Groups:
     stops, first = np.unique(stops[closes], return_index=True)
     upper, starts = breaks[closes][first], np.concatenate([[0], stops[:-1]])
     size = 1.0 * (stops - starts) if trials is None else np.add.reduceat(trials, starts)
-    observed = np.add.reduceat(scored.successes, starts)
+    observed = np.add.reduceat(scored.stored_successes, starts, dtype=float)
     expected = np.add.reduceat(p if trials is None else trials * p, starts)
-    return Groups(np.concatenate([breaks[:1], upper[:-1]]), upper, size, observed, expected)
+    groups = Groups(np.concatenate([breaks[:1], upper[:-1]]), upper, size, observed, expected)
+    if (weights := scored.sampling_weights) is None or not 0 < observed.sum() < size.sum():
+        return groups
+    return groups._replace(design_effect=_design_effects(scored, weights, groups, starts))
+
+
+def _design_effects(scored: Scored, weights: Array, groups: Groups, starts: Array) -> Array:
+    """The typical weight in each group's variance, as in Rao and Scott's (1981) correction.
+
+    Weights may depend on the outcome, as in a case-control study, and a group may have no event
+    to show by how much. They are taken as a factor for the group times one for the outcome.
+    """
+    of_event, of_other = (weights @ c / c.sum() for c in (scored.successes, scored.failures))
+    usual = of_event * groups.observed + of_other * (groups.size - groups.observed)
+    of_group = np.add.reduceat(weights * scored.trials, starts) / usual
+    risk = groups.expected / groups.size
+    return of_group * ((1 - risk) * of_event + risk * of_other)
 
 
 def hosmer_lemeshow(
@@ -72,6 +91,7 @@ def hosmer_lemeshow(
     *,
     sample_weight: Any = None,
     pos_label: Any = None,
+    weight_type: str = "auto",
     n_groups: int = 10,
     held_out: bool = False,
 ) -> HosmerLemeshow:
@@ -83,10 +103,24 @@ def hosmer_lemeshow(
 
     Parameters
     ----------
+    y : array-like or counts
+        Labels, proportions with their trials as ``sample_weight``, or `skbinom.counts`.
+    proba : array-like of shape (n_rows,)
+        The probability of the event.
+    sample_weight : array-like of shape (n_rows,), optional
+    pos_label : label, optional
+        The event; by default, the later label in sorted order.
+    weight_type : {"auto", "frequency", "sampling"}, default="auto"
+        Whether weights are repeated rows, or survey weights whose scale changes nothing.
+        ``"auto"`` takes whole numbers for frequencies.
     n_groups : int, default=10
     held_out : bool, default=False
         Whether the model was fitted to other data. The degrees of freedom are then the number
         of groups, rather than two fewer.
+
+    Returns
+    -------
+    HosmerLemeshow
 
     Examples
     --------
@@ -95,7 +129,8 @@ def hosmer_lemeshow(
     >>> round(test.statistic, 3), test.df
     (1.025, 2)
     """
-    return chi_squared_test(read_scored(y, proba, sample_weight, pos_label), n_groups, held_out)
+    scored = read_scored(y, proba, sample_weight, pos_label, None, weight_type)
+    return chi_squared_test(scored, n_groups, held_out)
 
 
 def chi_squared_test(scored: Scored, n_groups: int, held_out: bool) -> HosmerLemeshow:
@@ -104,4 +139,8 @@ def chi_squared_test(scored: Scored, n_groups: int, held_out: bool) -> HosmerLem
     groups = risk_groups(scored, n_groups)
     statistic, df = groups.statistic(), len(groups.size) - (0 if held_out else 2)
     p_value = float(special.chdtrc(df, statistic)) if df >= 1 else np.nan
-    return HosmerLemeshow(statistic, df, p_value, pd.DataFrame(groups._asdict()))
+    columns = groups._asdict()
+    if scored.sampling_weights is None:
+        del columns["design_effect"]
+    table = pd.DataFrame(columns).rename_axis(columns=scored.heading)
+    return HosmerLemeshow(statistic, df, p_value, table)

@@ -14,6 +14,20 @@ def deviance(y: Any, proba: Any, *, sample_weight: Any = None, pos_label: Any = 
 
     A probability of exactly 0 or 1 is moved inside by 2.2e-16, so the result is finite.
 
+    Parameters
+    ----------
+    y : array-like or counts
+        Labels, proportions with their trials as ``sample_weight``, or `skbinom.counts`.
+    proba : array-like of shape (n_rows,)
+        The probability of the event.
+    sample_weight : array-like of shape (n_rows,), optional
+    pos_label : label, optional
+        The event; by default, the later label in sorted order.
+
+    Returns
+    -------
+    float
+
     Examples
     --------
     >>> from skbinom import counts
@@ -25,6 +39,20 @@ def deviance(y: Any, proba: Any, *, sample_weight: Any = None, pos_label: Any = 
 
 def pearson_chi2(y: Any, proba: Any, *, sample_weight: Any = None, pos_label: Any = None) -> float:
     """The sum of squared Pearson residuals of the rows as given.
+
+    Parameters
+    ----------
+    y : array-like or counts
+        Labels, proportions with their trials as ``sample_weight``, or `skbinom.counts`.
+    proba : array-like of shape (n_rows,)
+        The probability of the event.
+    sample_weight : array-like of shape (n_rows,), optional
+    pos_label : label, optional
+        The event; by default, the later label in sorted order.
+
+    Returns
+    -------
+    float
 
     Examples
     --------
@@ -38,6 +66,20 @@ def pearson_chi2(y: Any, proba: Any, *, sample_weight: Any = None, pos_label: An
 def mean_deviance(y: Any, proba: Any, *, sample_weight: Any = None, pos_label: Any = None) -> float:
     """The deviance per single trial, which is twice the log loss, in every response form.
 
+    Parameters
+    ----------
+    y : array-like or counts
+        Labels, proportions with their trials as ``sample_weight``, or `skbinom.counts`.
+    proba : array-like of shape (n_rows,)
+        The probability of the event.
+    sample_weight : array-like of shape (n_rows,), optional
+    pos_label : label, optional
+        The event; by default, the later label in sorted order.
+
+    Returns
+    -------
+    float
+
     Examples
     --------
     >>> round(mean_deviance(["no", "yes"], [0.5, 0.5]), 4)
@@ -49,6 +91,20 @@ def mean_deviance(y: Any, proba: Any, *, sample_weight: Any = None, pos_label: A
 def brier(y: Any, proba: Any, *, sample_weight: Any = None, pos_label: Any = None) -> float:
     """The mean squared difference between outcome and probability, per trial.
 
+    Parameters
+    ----------
+    y : array-like or counts
+        Labels, proportions with their trials as ``sample_weight``, or `skbinom.counts`.
+    proba : array-like of shape (n_rows,)
+        The probability of the event.
+    sample_weight : array-like of shape (n_rows,), optional
+    pos_label : label, optional
+        The event; by default, the later label in sorted order.
+
+    Returns
+    -------
+    float
+
     Examples
     --------
     >>> brier([0, 1], [0.5, 1.0])
@@ -59,11 +115,17 @@ def brier(y: Any, proba: Any, *, sample_weight: Any = None, pos_label: Any = Non
 
 def _grouped_deviance(scored: Scored) -> float:
     with np.errstate(all="ignore"):
-        return float(row_deviances(*scored[:2], *map(np.log, scored.inside())).sum())
+        return float(
+            row_deviances(scored.successes, scored.failures, *map(np.log, scored.inside())).sum()
+        )
 
 
 def _pearson(scored: Scored) -> float:
-    return float(np.square(pearson_residuals(*scored[:2], *map(np.log, scored.inside()))).sum())
+    return float(
+        np.square(
+            pearson_residuals(scored.successes, scored.failures, *map(np.log, scored.inside()))
+        ).sum()
+    )
 
 
 def trial_deviance(scored: Scored) -> float:

@@ -30,6 +30,16 @@ def threshold_table(
     Thresholds lie midway between neighbouring probabilities, as in R's pROC, so that rounding
     cannot move a row across one. The first predicts the event always, and the last never.
 
+    Parameters
+    ----------
+    y : array-like or counts
+        Labels, proportions with their trials as ``sample_weight``, or `skbinom.counts`.
+    proba : array-like of shape (n_rows,)
+        The probability of the event.
+    sample_weight : array-like of shape (n_rows,), optional
+    pos_label : label, optional
+        The event; by default, the later label in sorted order.
+
     Returns
     -------
     DataFrame
@@ -38,17 +48,17 @@ def threshold_table(
     Examples
     --------
     >>> threshold_table([0, 1, 1], [0.2, 0.2, 0.6])[["threshold", "tpr", "fpr"]]
-       threshold  tpr  fpr
-    0        0.0  1.0  1.0
-    1        0.4  0.5  0.0
-    2        1.0  0.0  0.0
+    Event: 1  threshold  tpr  fpr
+    0               0.0  1.0  1.0
+    1               0.4  0.5  0.0
+    2               1.0  0.0  0.0
     """
     return rates_at_cuts(read_scored(y, proba, sample_weight, pos_label))
 
 
 def rates_at_cuts(scored: Scored) -> pd.DataFrame:
     require_both_outcomes(scored)
-    successes, failures, p, _ = scored.pooled()
+    successes, failures, p = scored.pooled()
     table = np.zeros((len(_COLUMNS), len(p) + 1))
     threshold, tpr, fpr, precision, tp, fp, fn, tn = table
     # Between neighbouring floats, the middle is one of the two.
@@ -58,7 +68,7 @@ def rates_at_cuts(scored: Scored) -> pd.DataFrame:
     tp[-2::-1], fp[-2::-1] = np.cumsum(successes[::-1]), np.cumsum(failures[::-1])
     tpr[:], fpr[:], fn[:], tn[:] = tp / tp[0], fp / fp[0], tp[0] - tp, fp[0] - fp
     precision[:-1], precision[-1] = tp[:-1] / (tp + fp)[:-1], np.nan
-    return pd.DataFrame(table.T, columns=_COLUMNS.copy(deep=True), copy=False)
+    return pd.DataFrame(table.T, columns=_COLUMNS.copy(scored.heading, deep=True), copy=False)
 
 
 def choose_threshold(
@@ -78,12 +88,23 @@ def choose_threshold(
 
     Parameters
     ----------
+    y : array-like or counts
+        Labels, proportions with their trials as ``sample_weight``, or `skbinom.counts`.
+    proba : array-like of shape (n_rows,)
+        The probability of the event.
+    sample_weight : array-like of shape (n_rows,), optional
+    pos_label : label, optional
+        The event; by default, the later label in sorted order.
     max_fpr : float, optional
         Take the highest true positive rate whose false positive rate is at most this.
     min_tpr : float, optional
         Take the lowest false positive rate whose true positive rate is at least this.
     fp_cost, fn_cost : float, optional
         Take the least total cost, within any limits above. A cost not given is 1.
+
+    Returns
+    -------
+    Threshold
 
     Examples
     --------

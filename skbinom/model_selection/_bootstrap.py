@@ -7,27 +7,27 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm import tqdm
 
 from .._core.data.response import Response
-from .._estimators.delegation import event_proba, fit_model, unwrap
-from .._estimators.resampled import ResampledClassifier
+from .._estimators.delegation import event_proba
 from .._inference.covariance import read_clusters
-from .._inference.pipeline import output_names
 from .._input.parameters import check_count, check_flag, check_number
-from .._input.response import read_training_response
-from .._input.tables import as_table, take_rows
-from .._input.training import INTERCEPT
-from .._resampling.draws import generator, with_replacement
+from .._input.pipelines import check_offset_unaltered, unwrap_resampled
+from .._resampling.draws import generator
+from .._resampling.samplers import seeded
 from .._typing import Array
 from ..exceptions import SeparationWarning
-from ..metrics._calibration import intercept_and_slope
+from ..metrics._calibration import log_odds_of
 from ..metrics._discrimination import area
 from ..metrics._losses import squared_error, trial_deviance
-from ..metrics._scored import pair
+from ..metrics._recalibration import best_line, best_shift
+from ..metrics._scored import event_name, pair
+from ._coefficients import aligned, coefficient_tables, coefficients, selects
+from ._refits import Data
+from ._resamples import Resampler
 
 _MEASURES = ["auroc", "brier", "mean_deviance", "calibration_intercept", "calibration_slope"]
 
@@ -42,7 +42,7 @@ class BootstrapResult:
         The coefficients of the fit to all the data, intercept first; empty if it has none.
     draws : DataFrame
         The coefficients of each refit that worked. One that a selector dropped is 0, and one
-        that a resample cannot estimate is NaN.
+        that a resample cannot estimate, for lack of a level or its reference, is NaN.
     performance : DataFrame or None
         The ``apparent`` value, ``optimism`` and ``corrected`` value (Harrell and others 1996) of
         AUROC, the Brier score, deviance and calibration. None for balanced resamples.
@@ -63,7 +63,25 @@ class BootstrapResult:
         return len(self.failures)
 
     def coefficients(self, level: float = 0.95) -> pd.DataFrame:
-        """Each coefficient's bootstrap standard error and percentile interval."""
+        """Each coefficient's bootstrap standard error and percentile interval.
+
+        Parameters
+        ----------
+        level : float, default=0.95
+
+        Returns
+        -------
+        DataFrame
+            ``estimate``, ``std_error``, ``conf_low``, ``conf_high`` and ``n_draws``.
+
+        Examples
+        --------
+        >>> from skbinom import BinomialGLMClassifier, datasets
+        >>> X, y = datasets.make_binomial(200, 2, random_state=0)
+        >>> result = bootstrap(BinomialGLMClassifier(), X, y, n_resamples=10, random_state=0)
+        >>> result.coefficients().n_draws.tolist()
+        [10, 10, 10]
+        """
         check_number("level", level, 0, 1, closed=False)
         table = {
             "estimate": self.estimate,
@@ -89,6 +107,7 @@ def bootstrap(
     y: Any,
     *,
     sample_weight: Any = None,
+    weight_type: str = "auto",
     n_resamples: int = 1000,
     balanced: bool = False,
     cluster: Any = None,
@@ -98,25 +117,35 @@ def bootstrap(
 ) -> BootstrapResult:
     """Refit a whole pipeline, samplers and selectors included, on resamples of the data.
 
-    Single trials are resampled, so counts and their expanded rows are treated alike. Rows with
-    fractional weights are resampled whole, with their weights.
+    Single trials are resampled, so counts and their expanded rows are treated alike. Rows are
+    resampled whole if they have sampling weights, or if the model allows for overdispersion.
 
     Parameters
     ----------
     model : classifier or pipeline
         It is cloned, and each refit gets its own seeds.
+    X, y, sample_weight
+        As in `BinomialGLMClassifier.fit`.
+    weight_type : {"auto", "frequency", "sampling"}, default="auto"
+        ``"auto"`` defers to the model's ``weight_type`` if one is set, and otherwise takes whole
+        numbers for frequencies.
     n_resamples : int, default=1000
     balanced : bool, default=False
         Draw as many trials of each outcome as the rarer one has. This shows how stable the
         slopes are; the intercept and the performance then describe no real population.
     cluster : array-like or str, optional
-        Labels, or the name of a column of ``X``. Whole clusters are then resampled. For
-        overdispersed counts, pass ``range(len(y))``.
+        Labels, or the name of a column of ``X``. Whole clusters are then resampled. For a mixed
+        model the default is its outermost group; a group that is drawn twice counts as two, and
+        the performance is that on new groups.
     n_jobs : int, optional
         As in joblib. The result does not depend on it.
     random_state : int, RandomState or Generator, optional
     progress : bool, default=True
         Show a progress bar once the run has lasted a second.
+
+    Returns
+    -------
+    BootstrapResult
 
     Examples
     --------
@@ -128,35 +157,37 @@ def bootstrap(
     """
     check_count("n_resamples", n_resamples, 2)
     check_flag("balanced", balanced)
-    if balanced and cluster is not None:
-        raise ValueError("Whole clusters cannot be drawn in equal class sizes. Drop balanced=True.")
-    X = as_table(X)
-    response = read_training_response(y, sample_weight, X.shape[0])
+    data = Data.read(model, X, y, sample_weight, weight_type)
+    X, response = data.X, data.response
     if not all(response.totals):
         raise ValueError("y has only one outcome, so every resample would too. Collect more data.")
     clusters = None if cluster is None else read_clusters(cluster, X, len(response))
     first, *others = generator(random_state).spawn(n_resamples + 1)
-    original = fit_model(_seeded(model, first, only_unset=True), X, response)
+    template = seeded(model, first, only_unset=True)
+    original = data.fit(template, X, response)
+    check_offset_unaltered(original, X)
+    resampler = Resampler.of(data, unwrap_resampled(original)[1], clusters, balanced)
+    if resampler.groups:
+        original = data.fit(template, resampler.with_coded_groups(), response)
 
-    plan = _Plan(model, X, response, clusters, balanced, _coefficients(original))
+    plan = _Plan(model, resampler, original, coefficients(original))
     jobs = Parallel(n_jobs=n_jobs, return_as="generator")(
         delayed(plan.refit)(rng) for rng in others
     )
     results = list(tqdm(jobs, "Bootstrap", n_resamples, disable=not progress, delay=1, leave=False))
     refits = {k: result for k, result in enumerate(results) if isinstance(result, _Refit)}
     failures = {k: result for k, result in enumerate(results) if isinstance(result, str)}
-    if failures:
-        reason = Counter(failures.values()).most_common(1)[0][0]
-        message = f"{len(failures)} of {n_resamples} refits failed, most often with: {reason}"
-        if not refits:
-            raise ValueError(message)
-        warnings.warn(f"{message} The results leave them out.", FitFailedWarning, stacklevel=2)
+    _report(failures, n_resamples)
 
-    estimate, draws = _coefficient_tables(plan.original, refits, _selects(original))
+    heading = f"Event: {event_name(response)}"
+    rows = {k: refit.coefficients for k, refit in refits.items()}
+    estimate, draws = coefficient_tables(plan.coefficients, rows, selects(original))
     performance = None
     if not balanced:
-        performance = _performance(_measure(response, event_proba(original, X)), refits)
+        apparent = _measure(response, event_proba(original, resampler.unseen_groups))
+        performance = _performance(apparent, refits).rename_axis(heading)
     n_separated = sum(refit.separated for refit in refits.values())
+    estimate, draws = estimate.rename_axis(heading), draws.rename_axis(columns=heading)
     return BootstrapResult(estimate, draws, performance, failures, n_separated)
 
 
@@ -166,18 +197,51 @@ class _Refit(NamedTuple):
     separated: bool
 
 
-def _coefficient_tables(
-    original: dict[str, float], refits: dict[int, _Refit], selects: bool
-) -> tuple[pd.Series, pd.DataFrame]:
-    """The estimate and the draws. A column that a selector dropped has a coefficient of 0."""
-    estimate = pd.Series(original, dtype=float)
-    rows = [refit.coefficients for refit in refits.values()]
-    if selects:
-        names = estimate.index.union(pd.DataFrame(rows).columns, sort=False)
-        estimate = estimate.reindex(names, fill_value=0.0)
-        rows = [dict.fromkeys(names, 0.0) | row for row in rows]
-    draws = pd.DataFrame(rows, list(refits), dtype=float)
-    return estimate.fillna(0.0), draws.reindex(columns=estimate.index)
+@dataclass(frozen=True)
+class _Plan:
+    model: Any
+    resampler: Resampler
+    original: Any
+    """The fit to all the data."""
+    coefficients: dict[str, float]
+
+    def refit(self, rng: np.random.Generator) -> _Refit | str:
+        """One resample's results, or the reason why it has none."""
+        data, optimism = self.resampler.data, None
+        rows, X, response = self.resampler.draw(rng)
+        try:
+            with warnings.catch_warnings(record=True, action="always") as caught:
+                if not all(response.totals):
+                    raise ValueError("The resample has only one outcome.")
+                model = data.fit(seeded(self.model, rng), X, response)
+                named = aligned(model, self.original, self.coefficients, X)
+                if not self.resampler.balanced:
+                    proba = event_proba(model, self.resampler.unseen_groups)
+                    optimism = _measure(response, proba[rows]) - _measure(data.response, proba)
+        except (ValueError, ArithmeticError, RuntimeError) as error:
+            return f"{type(error).__name__}: {error}"
+        kinds = {warning.category for warning in caught}
+        if ConvergenceWarning in kinds:
+            return "ConvergenceWarning: The fit did not converge."
+        return _Refit(named, optimism, SeparationWarning in kinds)
+
+
+def _report(failures: dict[int, str], n_resamples: int) -> None:
+    if not failures:
+        return
+    reason = Counter(failures.values()).most_common(1)[0][0]
+    message = f"{len(failures)} of {n_resamples} refits failed, most often with: {reason}"
+    if len(failures) == n_resamples:
+        raise ValueError(message)
+    warnings.warn(f"{message} The results leave them out.", FitFailedWarning, stacklevel=3)
+
+
+def _measure(response: Response, proba: Array) -> Array:
+    scored = pair(response, proba)
+    log_odds = log_odds_of(scored)
+    losses = [loss(scored) / scored.n_trials for loss in (squared_error, trial_deviance)]
+    line = best_shift(scored, log_odds).intercept, best_line(scored, log_odds).slope
+    return np.array([area(scored), *losses, *line])
 
 
 def _performance(apparent: Array, refits: dict[int, _Refit]) -> pd.DataFrame:
@@ -186,106 +250,3 @@ def _performance(apparent: Array, refits: dict[int, _Refit]) -> pd.DataFrame:
     table["optimism"] = optimism.where(np.isfinite(optimism)).mean()
     table["corrected"] = table.apparent - table.optimism
     return table
-
-
-def _selects(model: Any) -> bool:
-    return any(hasattr(step, "get_support") for step in unwrap(model)[0])
-
-
-@dataclass(frozen=True)
-class _Plan:
-    model: Any
-    X: Any
-    response: Response
-    clusters: Array | None
-    balanced: bool
-    original: dict[str, float]
-
-    def refit(self, rng: np.random.Generator) -> _Refit | str:
-        """One resample's results, or the reason why it has none."""
-        rows, response = self._resample(rng)
-        try:
-            with warnings.catch_warnings(record=True) as caught:
-                warnings.simplefilter("always")
-                if not all(response.totals):
-                    raise ValueError("The resample has only one outcome.")
-                model = fit_model(_seeded(self.model, rng), take_rows(self.X, rows), response)
-                optimism = None
-                if not self.balanced:
-                    proba = event_proba(model, self.X)
-                    optimism = _measure(response, proba[rows]) - _measure(self.response, proba)
-        except (ValueError, ArithmeticError, RuntimeError) as error:
-            return f"{type(error).__name__}: {error}"
-        kinds = {warning.category for warning in caught}
-        if ConvergenceWarning in kinds:
-            return "ConvergenceWarning: The fit did not converge."
-        coefficients = _coefficients(model)
-        # If the level that stood as reference is missing, the others change their meaning.
-        references = [name for name, value in self.original.items() if np.isnan(value)]
-        absent = np.nan if _selects(model) else 0.0
-        if any(not np.isnan(coefficients.get(name, absent)) for name in references):
-            coefficients = dict.fromkeys(coefficients, np.nan)
-        return _Refit(coefficients, optimism, SeparationWarning in kinds)
-
-    def _resample(self, rng: np.random.Generator) -> tuple[Array, Response]:
-        """The rows of ``X`` in a resample, and their response."""
-        response = self.response
-        table = np.column_stack([response.failures, response.successes])
-        single = response.form == "labels" and response.frequency is None
-        if self.clusters is not None:
-            count = self.clusters.max() + 1
-            repeats = np.bincount(rng.integers(count, size=count), minlength=count)[self.clusters]
-        else:
-            whole = (table == np.floor(table)).all()
-            if not whole and self.balanced:
-                raise ValueError("balanced=True draws single trials. Use whole weights and counts.")
-            cells = np.asarray(table if whole else table.any(axis=1), dtype=np.int64)
-            if self.balanced:
-                size = int(min(response.totals))
-                drawn = np.column_stack([with_replacement(column, size, rng) for column in cells.T])
-            else:
-                drawn = with_replacement(cells, cells.sum(), rng)
-            if whole and not single:
-                rows = np.flatnonzero(drawn.any(axis=1))
-                failures, successes = drawn[rows].T.astype(float)
-                frequency = successes + failures if response.form == "labels" else None
-                return rows, Response(
-                    successes, failures, frequency, response.classes, response.form
-                )
-            repeats = drawn.reshape(len(table), -1).sum(axis=1)
-        rows = np.arange(len(table)).repeat(repeats)
-        return rows, response.take(rows)
-
-
-def _seeded(model: Any, rng: np.random.Generator, only_unset: bool = False) -> Any:
-    model = clone(model)
-    seeds = {
-        name: int(rng.integers(2**31))
-        for name, value in model.get_params().items()
-        if name.endswith("random_state") and (value is None or not only_unset)
-    }
-    return model.set_params(**seeds)
-
-
-def _measure(response: Response, proba: Array) -> Array:
-    scored = pair(response, proba)
-    line = [value for value, _ in intercept_and_slope(scored)]
-    losses = [loss(scored) / scored.n_trials for loss in (squared_error, trial_deviance)]
-    return np.array([area(scored), *losses, *line])
-
-
-def _coefficients(model: Any) -> dict[str, float]:
-    """By name, with NaN for aliased columns. A correction for resampling is included."""
-    steps, final = unwrap(model)
-    shift, slope = 0.0, 1.0
-    if isinstance(final, ResampledClassifier):
-        inner_steps, inner = unwrap(final.estimator_)
-        # The correction is linear in the log odds, so only a logit model can absorb it.
-        if not hasattr(inner, "link_") or inner.link_.canonical:
-            shift, slope = final.shift_, final.slope_
-        steps, final = steps + inner_steps, inner
-    if not hasattr(final, "coef_"):
-        return {}
-    slopes = np.where(getattr(final, "aliased_", False), np.nan, slope * np.ravel(final.coef_))
-    intercept = {INTERCEPT: shift + slope * float(np.ravel(final.intercept_)[0])}
-    return intercept | dict(zip(output_names(steps, final), slopes.tolist(), strict=True))

@@ -3,15 +3,14 @@
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.utils.parallel import Parallel, delayed
 
-from .._core.data.response import Response
-from .._estimators.delegation import event_proba, fit_model
-from .._input.response import read_training_response
-from .._input.tables import as_table, take_rows
+from .._estimators.delegation import event_proba
+from .._input.pipelines import check_offset_unaltered
+from .._input.tables import take_rows
 from .._resampling.splitting import make_folds
 from .._typing import Array
+from ._refits import Data
 
 
 def out_of_fold_proba(
@@ -20,6 +19,7 @@ def out_of_fold_proba(
     y: Any,
     *,
     sample_weight: Any = None,
+    weight_type: str = "auto",
     cv: Any = 5,
     groups: Any = None,
     n_jobs: int | None = None,
@@ -32,10 +32,19 @@ def out_of_fold_proba(
 
     Parameters
     ----------
+    estimator : classifier or pipeline
+    X, y, sample_weight
+        As in `BinomialGLMClassifier.fit`. The weights reach the final estimator whether or not
+        metadata routing is on.
+    weight_type : {"auto", "frequency", "sampling"}, default="auto"
+        As in `skbinom.bootstrap`.
     cv : int, splitter or iterable of (train, test), default=5
         A number means `BinomialKFold` with ``random_state``. Each row must be tested once.
     groups : array-like, optional
         For a splitter that reads them.
+    n_jobs : int, optional
+        As in joblib.
+    random_state : int or RandomState, default=0
 
     Returns
     -------
@@ -49,18 +58,18 @@ def out_of_fold_proba(
     >>> out_of_fold_proba(BinomialGLMClassifier(), beetles[["dose"]], y, cv=8)[:3].round(2)
     array([0.04, 0.14, 0.39])
     """
-    X = as_table(X)
-    response = read_training_response(y, sample_weight, X.shape[0])
-    folds = make_folds(cv, X, y, response, groups, random_state)
+    data = Data.read(estimator, X, y, sample_weight, weight_type)
+    folds = make_folds(cv, data.X, y, data.response, groups, random_state)
     tested = np.concatenate([test for _, test in folds])
-    if not np.array_equal(np.sort(tested), np.arange(len(response))):
+    if not np.array_equal(np.sort(tested), np.arange(len(data.response))):
         raise ValueError("cv does not test every row exactly once. Use a k-fold splitter.")
-    jobs = (delayed(_predict_fold)(estimator, X, response, *fold) for fold in folds)
-    proba = np.empty(len(response))
+    jobs = (delayed(_predict_fold)(estimator, data, *fold) for fold in folds)
+    proba = np.empty(len(tested))
     proba[tested] = np.concatenate(Parallel(n_jobs=n_jobs)(jobs))
     return proba
 
 
-def _predict_fold(estimator: Any, X: Any, response: Response, train: Array, test: Array) -> Array:
-    model = fit_model(clone(estimator), take_rows(X, train), response.take(train))
-    return event_proba(model, take_rows(X, test))
+def _predict_fold(estimator: Any, data: Data, train: Array, test: Array) -> Array:
+    model = data.fit(estimator, take_rows(data.X, train), data.response.take(train))
+    check_offset_unaltered(model, X := take_rows(data.X, test))
+    return event_proba(model, X)

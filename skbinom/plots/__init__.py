@@ -6,6 +6,7 @@ and ``figure_``.
 """
 
 from ._calibration import CalibrationDisplay
+from ._decision_curve import DecisionCurveDisplay
 from ._odds_ratios import OddsRatioDisplay
 from ._path import PathDisplay
 from ._posterior import DensityDisplay, PairsDisplay
@@ -16,6 +17,7 @@ from ._roc import RocDisplay
 
 __all__ = [
     "CalibrationDisplay",
+    "DecisionCurveDisplay",
     "DensityDisplay",
     "OddsRatioDisplay",
     "PairsDisplay",

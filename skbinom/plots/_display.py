@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from scipy import special
 
 from .._inference.entry import analyze
+from .._input.pipelines import check_offset_unaltered, chosen_weight_type
 from .._typing import Array
 from ..metrics._scored import Scored, read_scored
 
@@ -42,6 +43,10 @@ class Display:
         self.ax_, self.figure_ = ax, ax.figure
         return ax
 
+    def _name_event(self, heading: Any) -> None:
+        """Say above the axes what the event is, as the display's table does."""
+        self.ax_.set_title(text(heading or ""), loc="right", fontsize="small", color="0.35")
+
     def _grid(self, ax: Any, rows: int, columns: int, size: tuple[float, float]) -> Array:
         if ax is None:
             figure: Figure = plt.figure(figsize=size, layout="constrained")
@@ -66,7 +71,27 @@ class AnalysisDisplay(Display):
     def from_estimator(
         cls, model: Any, X: Any, y: Any, *arguments: Any, sample_weight: Any = None, **options: Any
     ) -> Self:
-        """`from_analysis` on ``analyze(model, X, y)``; the other arguments are passed on."""
+        """`from_analysis` on ``analyze(model, X, y)``.
+
+        Parameters
+        ----------
+        model, X, y, sample_weight
+            As in `skbinom.analyze`.
+        *arguments, **options
+            Those of ``from_analysis``.
+
+        Returns
+        -------
+        Display
+
+        Examples
+        --------
+        >>> from skbinom import BinomialGLMClassifier, datasets
+        >>> from skbinom.plots import OddsRatioDisplay
+        >>> X, y = datasets.make_binomial(200, 2, random_state=0)
+        >>> len(OddsRatioDisplay.from_estimator(BinomialGLMClassifier().fit(X, y), X, y).table)
+        2
+        """
         return cls.from_analysis(
             analyze(model, X, y, sample_weight=sample_weight), *arguments, **options
         )
@@ -81,15 +106,74 @@ class PredictionDisplay(Display):
 
     @classmethod
     def from_predictions(
-        cls, y: Any, proba: Any, *, sample_weight: Any = None, pos_label: Any = None, **options: Any
+        cls,
+        y: Any,
+        proba: Any,
+        *,
+        sample_weight: Any = None,
+        pos_label: Any = None,
+        weight_type: str = "auto",
+        **options: Any,
     ) -> Self:
-        """Draw from the event's probabilities. The options are in the class's description."""
-        return cls._from_scored(read_scored(y, proba, sample_weight, pos_label), **options)
+        """Draw from the event's probabilities.
+
+        Parameters
+        ----------
+        y, proba, sample_weight, pos_label, weight_type
+            As in `skbinom.metrics.calibration`.
+        **options
+            Those in the class's description.
+
+        Returns
+        -------
+        Display
+
+        Examples
+        --------
+        >>> from skbinom.plots import RocDisplay
+        >>> RocDisplay.from_predictions([0, 0, 1, 1], [0.1, 0.4, 0.3, 0.8]).auroc
+        0.75
+        """
+        scored = read_scored(y, proba, sample_weight, pos_label, None, weight_type)
+        return cls._from_scored(scored, **options)
 
     @classmethod
     def from_estimator(
-        cls, model: Any, X: Any, y: Any, *, sample_weight: Any = None, **options: Any
+        cls,
+        model: Any,
+        X: Any,
+        y: Any,
+        *,
+        sample_weight: Any = None,
+        weight_type: str = "auto",
+        **options: Any,
     ) -> Self:
-        """Draw from a fitted classifier's predictions on any data."""
+        """Draw from a classifier's predictions on any data.
+
+        Parameters
+        ----------
+        model : fitted classifier or pipeline
+        X : table
+        y, sample_weight, weight_type
+            As in `skbinom.metrics.calibration`. ``"auto"`` defers to the model's own
+            ``weight_type``, if one is set.
+        **options
+            Those in the class's description.
+
+        Returns
+        -------
+        Display
+
+        Examples
+        --------
+        >>> from skbinom import BinomialGLMClassifier
+        >>> from skbinom.plots import RocDisplay
+        >>> X, y = [[0], [1], [2], [3]], [0, 1, 0, 1]
+        >>> RocDisplay.from_estimator(BinomialGLMClassifier().fit(X, y), X, y).auroc
+        0.75
+        """
         proba, classes = model.predict_proba(X)[:, 1], np.asarray(model.classes_)
-        return cls._from_scored(read_scored(y, proba, sample_weight, None, classes), **options)
+        check_offset_unaltered(model, X)
+        weight_type = chosen_weight_type(weight_type, model)
+        scored = read_scored(y, proba, sample_weight, None, classes, weight_type)
+        return cls._from_scored(scored, **options)

@@ -23,6 +23,11 @@ class RocDisplay(PredictionDisplay):
     auroc : float
     mark : Series or None
         The ``threshold`` that is marked, with its ``tpr`` and ``fpr``.
+
+    Examples
+    --------
+    >>> RocDisplay.from_predictions([0, 0, 1, 1], [0.1, 0.4, 0.3, 0.8]).plot().auroc
+    0.75
     """
 
     def __init__(
@@ -37,11 +42,24 @@ class RocDisplay(PredictionDisplay):
         table, mark = rates_at_cuts(scored), None
         if threshold is not None:
             check_number("threshold", threshold, 0, 2)
-            tpr, fpr = (count @ (scored.p >= threshold) / count.sum() for count in scored[:2])
+            tpr, fpr = (
+                count @ (scored.p >= threshold) / count.sum()
+                for count in (scored.successes, scored.failures)
+            )
             mark = pd.Series({"threshold": threshold, "tpr": tpr, "fpr": fpr})
         return cls(table, area(scored), mark, name).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
+        """Draw again.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+
+        Returns
+        -------
+        self
+        """
         ax = self._axes(ax, (4.8, 4.6))
         table, label = self.table, f"AUROC {self.auroc:.3f}"
         drawn = sum(line.get_gid() == "roc" for line in ax.lines)
@@ -59,4 +77,5 @@ class RocDisplay(PredictionDisplay):
         ax.set(xlabel="False positive rate", ylabel="True positive rate", aspect="equal")
         ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
         ax.legend(frameon=False, fontsize="small", loc="lower right")
+        self._name_event(table.columns.name)
         return self

@@ -61,7 +61,7 @@ def test_hosmer_lemeshow_does_not_expand_trials_and_takes_relative_weights():
     test = metrics.hosmer_lemeshow(counts(np.round(p * 1e12), trials=1e12), p)
     assert test.table["size"].tolist() == [2e12] * 10
     test = metrics.hosmer_lemeshow(np.arange(20) % 2, p, sample_weight=np.full(20, 1 / 20))
-    assert test.table["size"].tolist() == pytest.approx([0.1] * 10)
+    assert test.table["size"].tolist() == pytest.approx([2] * 10)
 
 
 def test_the_event_is_named_where_it_is_unclear():
