@@ -23,10 +23,9 @@ from .._input.pipelines import (
 )
 from .._input.response import read_training_response
 from .._input.tables import as_table, read_table
-from .._report.summary import Summary, wald_table
-from .._resampling.draws import generator, with_replacement, works_on_counts
-from .._resampling.samplers import resample, seeded, with_scaled_sizes
-from .._resampling.trials import Trials, unweighted
+from .._report.summary import Summary
+from .._resampling.draws import generator, works_on_counts
+from .._resampling.samplers import resample, seeded
 from .._typing import Array
 from .base import BinomialClassifier
 from .correction import (

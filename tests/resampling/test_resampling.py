@@ -216,4 +216,6 @@ def test_bad_arguments_are_named(rare):
         with pytest.raises((TypeError, ValueError), match=message):
             model.fit(X, y)
     with pytest.raises(ValueError, match="whole numbers"):
-        ResampledClassifier(sampler=SAMPLERS[2], weight_type='frequency').fit(pd.DataFrame(X), y, np.full(len(y), 0.5))
+        ResampledClassifier(sampler=SAMPLERS[2], weight_type="frequency").fit(
+            pd.DataFrame(X), y, np.full(len(y), 0.5)
+        )
