@@ -13,9 +13,10 @@ from ._inference.analysis import Analysis
 from ._inference.bayesian import BayesianAnalysis
 from ._inference.entry import analyze, compare
 from ._input.grouping import aggregate, expand
+from ._inference.pooling import PooledAnalysis, pool
 from ._input.response import counts
 from ._report.summary import Summary
-from .exceptions import SeparationError, SeparationWarning
+from .exceptions import SeparationError, SeparationWarning, UnseenLevelWarning
 from .formula import Formula
 from .model_selection._bootstrap import BootstrapResult, bootstrap
 
@@ -30,11 +31,13 @@ __all__ = [
     "BootstrapResult",
     "FirthLogisticRegression",
     "Formula",
+    "PooledAnalysis",
     "ResampledClassifier",
     "SeparationError",
     "SeparationResult",
     "SeparationWarning",
     "Summary",
+    "UnseenLevelWarning",
     "aggregate",
     "analyze",
     "bootstrap",
@@ -46,5 +49,6 @@ __all__ = [
     "links",
     "metrics",
     "model_selection",
+    "pool",
     "priors",
 ]

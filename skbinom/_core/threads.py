@@ -7,68 +7,54 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+# Threads queue for the interpreter between NumPy's calls, so past some count more are slower.
+# On 16 cores the best count grew as the cube root of a pass's work, counted in this many cells.
+_WORK_OF_ONE_THREAD = 115_000
+# The work of a pass over a million rows of 50 columns, for callers that do not know theirs.
+_USUAL_WORK = 75e6
+
+
+def useful_threads(work: float) -> int:
+    """How many threads finish a pass over so many cells soonest, on a machine that has them."""
+    return max(round((work / _WORK_OF_ONE_THREAD) ** (1 / 3)), 1)
+
 
 @cache
-def _blas() -> ThreadpoolController:
+def _blas() -> list[Any]:
     # Finding the loaded libraries costs more than a small fit, so it is done once.
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
-class _BlasLoan:
-    """Takes BLAS's threads while any fit runs, and gives them back when the last one ends."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._borrowers = 0
-        self._threads: list[int] = []
-
-    def __enter__(self) -> int:
-        """How many threads BLAS had, which reflects limits set by joblib or the user."""
-        with self._lock:
-            if not self._borrowers:
-                self._threads = [library.num_threads for library in _blas().lib_controllers]
-                for library in _blas().lib_controllers:
-                    library.set_num_threads(1)
-            self._borrowers += 1
-            return min(self._threads, default=1)
-
-    def __exit__(self, *exception: object) -> None:
-        with self._lock:
-            self._borrowers -= 1
-            if not self._borrowers:
-                for library, count in zip(_blas().lib_controllers, self._threads, strict=True):
-                    library.set_num_threads(count)
-
-
-class _Crew:
-    """The threads of one fit: the caller's own, and helpers that start when first needed."""
+class _Pool:
+    """The threads of one fit: the caller's own, and others that start when first needed."""
 
     def __init__(self, size: int) -> None:
         self.size = size
-        self._pool: ThreadPoolExecutor | None = None
+        self._executor: ThreadPoolExecutor | None = None
 
-    def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    def map(
+        self, function: Callable[[Item], Result], items: Sequence[Item], n_threads: int
+    ) -> Iterator[Result]:
         # Each thread takes the next item itself: handing one over costs as much as a tenth of
         # a block's work.
-        waiting, done = iter(range(len(items))), {}
+        waiting, done, given = iter(range(len(items))), {}, 0
         alone = copy_context()
-        alone.run(_CREW.set, _Crew(1))
+        alone.run(_POOL.set, _Pool(1))
 
-        def help_out() -> None:
+        def work() -> None:
             for k in waiting:
                 done[k] = function(items[k])
 
-        self._pool = self._pool or ThreadPoolExecutor(self.size - 1)
-        count, given = min(self.size, len(items)) - 1, 0
-        helpers = [self._pool.submit(alone.copy().run, help_out) for _ in range(count)]
+        self._executor = self._executor or ThreadPoolExecutor(self.size - 1)
+        others = [self._executor.submit(alone.copy().run, work) for _ in range(n_threads - 1)]
         try:
             for k in waiting:
                 done[k] = alone.run(function, items[k])
@@ -76,43 +62,58 @@ class _Crew:
                     yield done.pop(given)
                     given += 1
         finally:
-            deque(waiting, maxlen=0)  # After an error or Ctrl-C, the helpers find nothing left.
-        for helper in helpers:
-            helper.result()
+            deque(waiting, maxlen=0)  # After an error or Ctrl-C, the others find nothing left.
+        for other in others:
+            other.result()
         yield from map(done.pop, range(given, len(items)))
 
-    def dismiss(self) -> None:
-        if self._pool:
-            self._pool.shutdown()
+    def close(self) -> None:
+        if self._executor:
+            self._executor.shutdown()
 
 
-_LOAN = _BlasLoan()
-_CREW: ContextVar[_Crew | None] = ContextVar("crew", default=None)
+_POOL: ContextVar[_Pool | None] = ContextVar("pool", default=None)
+# Only the thread that lowered BLAS's limit can raise it again, so one fit at a time does that.
+_BLAS_LOCK = threading.Lock()
 
 
 @contextmanager
 def numerics(threads: bool = True) -> Iterator[None]:
     """The setting in which the core runs: its own threads, and no floating-point warnings.
 
-    Trial steps overflow and leave a link's domain as a matter of course; the solvers see
-    that in the values.
+    It takes as many threads as BLAS had, which reflects limits set by joblib or the user. Trial
+    steps overflow and leave a link's domain as a matter of course; the solvers see that in the
+    values.
     """
     with np.errstate(all="ignore"):
-        if _CREW.get() is not None:
+        if _POOL.get() is not None:
             yield
             return
-        with _LOAN as available:
-            token = _CREW.set(crew := _Crew(available if threads else 1))
-            try:
-                yield
-            finally:
-                _CREW.reset(token)
-                crew.dismiss()
+        has_lock = _BLAS_LOCK.acquire(blocking=False)
+        counts = [library.num_threads for library in _blas()] if has_lock else []
+        token = _POOL.set(pool := _Pool(min(counts, default=1) if threads else 1))
+        try:
+            _set_blas_threads([1] * len(counts))
+            yield
+        finally:
+            _POOL.reset(token)
+            pool.close()
+            if has_lock:
+                _set_blas_threads(counts)
+                OpenBLASController.clear_controlling_thread()
+                _BLAS_LOCK.release()
 
 
-def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+def _set_blas_threads(counts: list[int]) -> None:
+    for library, count in zip(_blas(), counts, strict=False):
+        library.set_num_threads(count)
+
+
+def thread_map(
+    function: Callable[[Item], Result], items: Sequence[Item], work: float = _USUAL_WORK
+) -> Iterator[Result]:
     """Results in order, so that sums do not depend on the number of threads."""
-    crew = _CREW.get()
-    if crew is None or crew.size == 1 or len(items) < 2:
+    pool = _POOL.get()
+    if pool is None or (n_threads := min(pool.size, len(items), useful_threads(work))) < 2:
         return map(function, items)
-    return crew.map(function, items)
+    return pool.map(function, items, n_threads)

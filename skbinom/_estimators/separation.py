@@ -9,9 +9,11 @@ from .._core.fitting.problem import prepare
 from .._core.separation.verdict import Separation, find_separation
 from .._core.threads import numerics
 from .._input.parameters import check_flag
-from .._input.training import INTERCEPT, Training, read_training
+from .training import INTERCEPT, Training, read_training
 from .._typing import Array
 from ..links import Link, get_link
+
+_MOST_NAMED = 8
 
 
 @dataclass(frozen=True)
@@ -70,21 +72,16 @@ def detect_separation(
         if separation is None:
             return SeparationResult(False, "none", direction, either, names)
         direction[aliasing.kept], either[aliasing.kept] = separation.signs()
-        if separation.is_complete():
+        if separation.cone.is_complete():
             return SeparationResult(True, "complete", direction, either, names)
         return SeparationResult(True, "quasi-complete", direction, either, names)
 
 
 def describe_separation(separation: Separation, training: Training) -> str:
-    """A sentence that names the columns at fault."""
-    names = np.array(training.labels(separation.design.basis.positions), dtype=object)
-    culprits = separation.involved
-    # Singling out those that must diverge takes a linear program each.
-    if separation.span.shape[1] <= 30:
-        forced = culprits & ~separation.signs()[1]
-        culprits = forced if (names[forced] != INTERCEPT).any() else culprits
-    columns = [name for name in names[culprits] if name != INTERCEPT] or [INTERCEPT]
-    listed = ", ".join(columns[:20]) + (f" and {len(columns) - 20} more" * (len(columns) > 20))
+    """A sentence that names the columns that matter."""
+    columns = training.labels(separation.culprits[separation.culprits > 0]) or [INTERCEPT]
+    more = len(columns) - _MOST_NAMED
+    listed = ", ".join(columns[:_MOST_NAMED]) + f" and {more} more" * (more > 0)
     return (
         f"The data are separated by {listed}: some rows are predicted perfectly, so no maximum "
         "likelihood estimate exists."

@@ -21,7 +21,7 @@ def fit(estimator, case, storage="frame", **options):
     X, options = data.X, data.options | options
     if storage == "sparse":
         X, options["offset"] = sparse.csr_array(X.to_numpy()), options["offset"] and -1
-    return estimator(**options).fit(X, data.y, data.weight)
+    return estimator(**options, weight_type="frequency").fit(X, data.y, data.weight)
 
 
 def assert_fit(model, case, expected):

@@ -1,19 +1,25 @@
-"""Columns that are linear combinations of earlier ones."""
+"""Columns that are linear combinations of earlier ones, to the precision that they are held in."""
 
 from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
+from scipy.linalg import lapack
 
 from ..._typing import Array
-from ..linalg.cholesky import Cholesky
-from .conditioning import is_well_conditioned, qr_factor
+from ..linalg.arrow import Arrow, Symmetric, plus_diagonal, submatrix
+from ..linalg.curvature import factorize
+from .conditioning import is_well_conditioned, qr_factor, sample_rows, uncentred
 from .design import Block, Design
 
-# A column is aliased if earlier ones explain all but this share of its length.
-_TOLERANCE = 1e-11
-# A Gram matrix squares that share, so it can only name suspects.
-_SUSPECT = 1e-10
+# A combination of columns counts as zero if it is shorter than this share of their lengths: in
+# double precision, where smaller ones would cost predictions their digits, and in single.
+_DOUBLE, _SINGLE = 1e-10, 2 * np.finfo(np.float32).eps
+# A Gram matrix squares that share, so it can only name suspects: columns with less than this share
+# of their square left, once a ridge just above rounding error has made it positive definite.
+_SUSPECT, _RIDGE = 1e-8, 1e-13
+# Dropping a column with less than this part in a dependency would leave the others all but aliased.
+_LEAST_PART = 1e-6
 
 
 class Aliasing(NamedTuple):
@@ -24,80 +30,101 @@ class Aliasing(NamedTuple):
     """A column ``v`` with ``Z v = 0`` for each aliased coordinate, where its entry is 1."""
 
 
-def aliasing_from_gram(design: Design, gram: Array, lengths: Array) -> Aliasing | None:
+def aliasing_from_gram(
+    design: Design, gram: Symmetric, lengths: Array, is_centred: bool = False
+) -> Aliasing | None:
     """The aliasing, if the Gram matrix of some or all of the rows settles it.
 
     That holds when the kept columns are well conditioned there, and every row of the design
     confirms what it says of the others. ``lengths`` are those of the columns before centring.
     """
-    size = len(gram)
-    if size == 0 or is_well_conditioned(Cholesky.of(gram), design):
-        return Aliasing(np.ones(size, dtype=bool), np.empty((size, 0)))
-    kept = _pivots(gram)
-    null = np.zeros((size, size - kept.sum()))
-    null[~kept, np.arange(null.shape[1])] = 1.0
-    factor = None
-    if kept.any():
-        factor = Cholesky.of(gram[kept][:, kept])
-        if factor is None or not is_well_conditioned(factor, design):
+    size, factor = len(gram), factorize(gram)
+    kept, null = np.ones(size, dtype=bool), np.empty((size, 0))
+    if not is_well_conditioned(factor):
+        kept = ~_suspects(gram)
+        factor = factorize(submatrix(gram, kept))
+    if factor is None or not is_well_conditioned(factor):
+        return None
+    if is_centred:
+        # Centring hides that a column is constant but for its rounding.
+        per_row = design.n_rows / sum(design.totals)
+        residuals = np.sqrt(per_row / factor.covariance().diagonal())
+        if (residuals <= (_precision(design) * lengths)[kept]).any():
             return None
-        null[kept] = -factor.solve(gram[kept][:, ~kept])
+    if kept.all():
+        return Aliasing(kept, null)
 
-    def residuals(block: Block) -> tuple[Array, Array]:
-        squares, slack = np.zeros(null.shape[1]), np.zeros_like(null)
-        for rows, residual in block.z.products(null):
-            squares += np.einsum("ij,ij->j", residual, residual)
-            slack += block.z.rows(rows).project(block.trials[rows, None] * residual)
-        return squares, slack
+    null = np.zeros((size, size - np.count_nonzero(kept)))
+    null[~kept, np.arange(null.shape[1])] = 1.0
+    null[kept] = -factor.solve((gram @ null)[kept])
 
-    for _ in range(2):
-        squares, slack = design.sum(residuals)
-        if (np.sqrt(squares) <= _allowance(lengths[~kept], lengths, null)).all():
-            return Aliasing(kept, null)
-        if factor is None:
-            break
-        # One step of iterative refinement recovers what the normal equations lost.
-        null[kept] -= factor.solve(slack[kept])
-    return None
+    def squared_residuals(block: Block) -> Array:
+        return sum(np.einsum("ij,ij->j", v, v) for _, v in block.z.products(null))  # type: ignore[return-value]
+
+    if not (np.sqrt(design.sum(squared_residuals)) <= _DOUBLE * (lengths @ np.abs(null))).all():
+        return None
+    # A wide factor was eliminated first, out of its turn.
+    return _from_null_space(null, lengths) if isinstance(gram, Arrow) else Aliasing(kept, null)
+
+
+def _suspects(gram: Symmetric) -> Array:
+    """The columns of which Cholesky's method leaves next to nothing."""
+    squares = gram.diagonal()
+    ridged = plus_diagonal(gram, np.where(squares > 0, _RIDGE * squares, 1.0))
+    suspects, others = squares == 0, slice(None)
+    if isinstance(ridged, Arrow):
+        others = ridged.others  # type: ignore[assignment]
+        ridged = ridged.corner - ridged.border.T @ (ridged.border / ridged.shaft[:, None])
+    suspects[others] |= lapack.dpotrf(ridged)[0].diagonal() ** 2 < _SUSPECT * squares[others]
+    return suspects
 
 
 def aliasing_from_qr(design: Design, lengths: Array) -> Aliasing:
-    """The aliasing of any design, by Gram-Schmidt on the columns of its QR factor."""
-    columns = qr_factor(design)
-    height, size = columns.shape
-    q, r = np.zeros((height, height)), np.zeros((height, height))
-    kept, null, rank = np.zeros(size, dtype=bool), [], 0
-    for j, column in enumerate(columns.T):
-        loadings, residual = np.zeros(rank), column
-        for _ in range(2):  # The second round removes what rounding left in the first.
-            overlap = q[:rank] @ residual
-            loadings, residual = loadings + overlap, residual - overlap @ q[:rank]
-        dependency = np.zeros(size)
-        dependency[kept] = -linalg.solve_triangular(r[:rank, :rank], loadings)
-        dependency[j] = 1.0
-        length = np.linalg.norm(residual)
-        if rank == height or length <= _allowance(lengths[j], lengths, dependency):
-            null.append(dependency)
-        else:
-            q[rank], r[:rank, rank], r[rank, rank] = residual / length, loadings, length
-            kept[j], rank = True, rank + 1
-    return Aliasing(kept, np.reshape(null, (-1, size)).T)
+    """The aliasing of any design, from the singular values of its QR factor.
+
+    They also show dependencies that build up over many columns, none of which is near the span
+    of those before it.
+    """
+    gram, axes, others = design.trials_gram, np.eye(design.dense_size), np.arange(design.size)
+    empty = np.zeros((design.size, 0))
+    if isinstance(gram, Arrow):
+        # What is left of the other columns within the levels of the wide factor.
+        means = gram.border / np.where(gram.shaft > 0, gram.shaft, 1.0)[:, None]
+        axes, others = gram.merged(-means, axes), gram.others
+        empty = 1.0 * (np.arange(design.size)[:, None] == gram.levels[gram.shaft == 0])
+    noise = _precision(design) * np.where(lengths > 0, lengths, 1.0)
+    factor = qr_factor(design, axes=axes if isinstance(gram, Arrow) else None)
+    _, values, vectors = linalg.svd(factor / noise[others], lapack_driver="gesvd")
+    null = axes @ (vectors[values <= 1] / noise[others]).T
+    return _from_null_space(np.hstack([null, empty]), lengths, noise)
 
 
-def _allowance(own: Array, lengths: Array, null: Array) -> Array:
-    """The residual that counts as none. A difference of large columns inherits their rounding."""
-    return _TOLERANCE * own + 2 * np.finfo(float).eps * (lengths @ np.abs(null))
+def _from_null_space(null: Array, lengths: Array, noise: Array | None = None) -> Aliasing:
+    """Drop the last column that takes a real part in each dependency."""
+    kept = np.ones(len(null), dtype=bool)
+    if not null.shape[1]:
+        return Aliasing(kept, null)
+    units = np.where(lengths > 0, lengths, 1.0) if noise is None else noise
+    left = basis = np.linalg.qr(null * units[:, None])[0]
+    for _ in range(null.shape[1]):
+        parts = np.linalg.norm(left, axis=1)
+        last = np.flatnonzero(parts > _LEAST_PART)[-1]
+        kept[last], along = False, left[last] / parts[last]
+        left = left - np.outer(left @ along, along)
+    return Aliasing(kept, np.linalg.solve(basis[~kept].T, basis.T).T * units[~kept] / units[:, None])
 
 
-def _pivots(gram: Array) -> Array:
-    """The columns that Cholesky's method keeps if it skips each that has nothing left."""
-    upper, kept, rank = np.zeros_like(gram), np.zeros(len(gram), dtype=bool), 0
-    for j, square in enumerate(gram.diagonal()):
-        above = upper[:rank, j]
-        if (left := square - above @ above) > _SUSPECT * square:
-            upper[rank, j:] = (gram[j, j:] - above @ upper[:rank, j:]) / np.sqrt(left)
-            kept[j], rank = True, rank + 1
-    return kept
+def _precision(design: Design) -> Array:
+    """The share of each column that may be rounding error.
+
+    A column is in single precision if its values say so, since an earlier step may have widened
+    its type. Small whole numbers and short fractions are exact in either.
+    """
+    rows = sample_rows(uncentred(design))
+    narrow = rows.astype(np.float32)
+    is_exact = (rows == np.rint(rows)) & (np.abs(rows) < 2**24)
+    fills_its_bits = (narrow.view(np.uint32) & 0xF != 0) & ~is_exact
+    return np.where((narrow == rows).all(axis=0) & fills_its_bits.any(axis=0), _SINGLE, _DOUBLE)
 
 
 def least_norm(beta: Array, null: Array, weights: Array) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import linalg
 
 from ..._typing import Array
+from ..linalg.covariance import Covariance
 from ..linalg.matrix import Bordered, Dense, Matrix, as_matrix
 from ..linalg.stacked import Stacked
 
@@ -77,9 +78,20 @@ class Basis:
         """Coordinates in this basis from those in another basis of the same columns."""
         return self.to_theta(other.to_beta(theta))
 
-    def to_covariance(self, covariance: Array) -> Array:
+    def to_covariance(self, covariance: Covariance) -> Covariance:
         """The covariance of ``beta`` from that of ``theta``."""
-        return self.to_beta(self.to_beta(covariance).T)
+        if isinstance(covariance, np.ndarray):  # TRANSITIONAL
+            return self.to_beta(self.to_beta(covariance).T)
+        if self.centre is None and self.whitening is None:
+            return covariance
+        if covariance.axes is None:
+            return Covariance(self.to_beta(self.to_beta(covariance.core).T))
+        # The levels of a wide factor, which alone have variances of their own, are not centred.
+        return replace(covariance, axes=self.to_beta(covariance.axes))
+
+    def log_volume(self) -> float:
+        """The log determinant of `to_beta`."""
+        return 0.0 if self.whitening is None else np.log(np.abs(self.whitening.diagonal())).sum()
 
     def keeping(self, kept: Array) -> "Basis":
         """The unwhitened basis of the coordinates that a mask keeps, the intercept among them."""

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from ..._typing import Array
-from ..linalg.matrix import Dense, Matrix, chunks
+from ..lazy import lazy
+from ..linalg.arrow import Symmetric
+from ..linalg.matrix import Dense, Matrix, as_matrix, chunks, compact
 from ..linalg.stacked import Stacked
 from ..threads import thread_map
 from .basis import Basis
@@ -22,6 +23,8 @@ from .response import Response
 _BLOCK_SIZE = 2**19
 # What the row-by-row work of a pass costs, in columns.
 _ROW_OVERHEAD = 12
+# With this many columns, a fit's Gram matrices take as long as all its other work.
+_GRAM_COLUMNS = 250
 
 
 class Block(NamedTuple):
@@ -169,6 +172,10 @@ class Design:
     in_memory = True
     guess: Array | None = None
     """An intercept and a coefficient for each column, if a good start is already known."""
+    pilot: Design | None = None
+    """A sample of the rows, if one was taken when they were read."""
+    _source: tuple[Design, Array] | None = None
+    """The design of which this keeps some coordinates, and their mask."""
 
     def __init__(self, parts: Sequence[Part], basis: Basis) -> None:
         self.parts, self.basis = parts, basis
@@ -193,7 +200,7 @@ class Design:
             design.totals = response.totals
         return design
 
-    @cached_property
+    @lazy
     def n_rows(self) -> int:
         return sum(len(part.successes) for part in self.parts)
 
@@ -202,19 +209,37 @@ class Design:
         """The number of parameters."""
         return self.basis.size
 
-    @cached_property
+    @lazy
+    def dense_size(self) -> int:
+        """The number of parameters besides those of a wide factor, which is eliminated."""
+        if not (self.in_memory and isinstance(x := self.parts[0].x, Stacked)):
+            return self.size
+        z: Any = self.basis.matrix(x[:1])
+        wide = z.wide_factor if isinstance(z, Stacked) else None
+        return self.size - (0 if wide is None else z.blocks[wide].shape[1])
+
+    @property
+    def entries_per_row(self) -> float:
+        """How many numbers are stored for the average row."""
+        if not (self.in_memory and self.is_sparse):
+            return self.size
+        return as_matrix(self.parts[0].x).entries_per_row
+
+    @lazy
     def _only_block(self) -> Block:
+        if self._source and self.dense_size == self.size:
+            block = self._source[0]._only_block
+            if isinstance(block.z, Dense):
+                return block._replace(z=block.z.columns(np.flatnonzero(self._source[1])))
         block = self.parts[0].load(self.basis)
-        # Writing the ones out saves steps of the interpreter, which count only when z is tiny.
-        return self._written_out(block) if self.n_rows * self.size <= 2**16 else block
+        return block if self.dense_size < self.size else block._replace(z=compact(block.z))
 
-    def _written_out(self, block: Block) -> Block:
-        return block if self.is_sparse else block._replace(z=Dense(block.z.toarray()))
-
-    def expect_many_passes(self) -> None:
-        """Let a one-block design keep its model matrix in the layout that is quickest to use."""
-        if self.is_small:
-            self._only_block = self._written_out(self._only_block)
+    def remembering(self, function: Callable[[Block], Any]) -> Callable[[Block], Any]:
+        """A function of a block for several passes. It is computed once if there is one block."""
+        if not self.is_small:
+            return function
+        result = function(self._only_block)
+        return lambda block: result
 
     def sum(self, function: Callable[[Block], Any]) -> Any:
         """One pass over the data: the sum of a function's results over the blocks."""
@@ -231,7 +256,9 @@ class Design:
 
     def sum_stored(self, function: Callable[[Part], Any]) -> Any:
         """Like `sum`, for a function that needs no model matrix."""
-        return add(thread_map(function, self.parts))
+        entries = self.entries_per_row
+        work = self.n_rows * (entries + _ROW_OVERHEAD) * (1 + entries / _GRAM_COLUMNS)
+        return add(thread_map(function, self.parts, work))
 
     def sum_with(self, values: Array, function: Callable[[Block, Array], Any]) -> Any:
         """Like `sum`, for a function that also takes its block's share of a value for each row."""
@@ -259,59 +286,59 @@ class Design:
         if kept.all():
             return self
         design = self.rebased(self.basis.keeping(kept))
-        for name in vars(self).keys() & {"lengths", "moment_sums"}:
-            setattr(design, name, getattr(self, name)[..., kept])
-        if "trials_gram" in vars(self):
-            design.trials_gram = self.trials_gram[kept][:, kept]
+        design._source = self, kept
         return design
 
     def where(self, condition: Callable[[Block], Array]) -> Design | None:
         """The rows that meet a condition, or None if there are none."""
         return self.mapped(lambda part, block: part.where(condition(block)), drops_rows=True)
 
-    def with_counts(self, counts: Callable[[Block], tuple[Array, Array]]) -> Design:
-        """The same rows with other successes and failures."""
-
-        def recount(part: Part, block: Block) -> list[Part]:
-            successes, failures = counts(block)
-            return [part._replace(successes=successes, failures=failures)]
-
-        design = self.mapped(recount)
+    def with_responses(self, change: Callable[[Part, Block], Part]) -> Design:
+        """The same rows of the model matrix, with what a function changes in each part."""
+        design = self.mapped(lambda part, block: [change(part, block)])
         if self.is_small:
-            design._only_block = Block(self._only_block.z, *design.parts[0][1:4])
+            part = design.parts[0]
+            design._only_block = Block(self._only_block.z, *part[1:4], part.frequency)
         return design
 
+    def with_counts(self, counts: Callable[[Block], Any]) -> Design:
+        """The same rows with other successes and failures."""
+
+        def recount(part: Part, block: Block) -> Part:
+            successes, failures = counts(block)
+            return part._replace(successes=successes, failures=failures)
+
+        return self.with_responses(recount)
+
     def without_offset(self) -> Design:
-        design = self.mapped(lambda part, block: [part._replace(offset=None)])
+        design = self.with_responses(lambda part, block: part._replace(offset=None))
         design.has_offset = False
         return design
 
-    @cached_property
+    @lazy
     def totals(self) -> tuple[float, float]:
         """All successes and all failures."""
-        return self.sum_stored(Part.totals)
+        return self._source[0].totals if self._source else self.sum_stored(Part.totals)
 
-    @cached_property
-    def trials_gram(self) -> Array:
+    @lazy
+    def trials_gram(self) -> Symmetric:
         """``Z' diag(trials) Z``."""
-        return self.sum(lambda block: block.z.gram(block.trials))
+        return self.sum(lambda block: block.z.curvature(block.trials))
 
-    @cached_property
+    @lazy
     def moment_sums(self) -> Array:
+        if self._source:
+            return self._source[0].moment_sums[:, self._source[1]]
         return self.sum(Block.moment_sums)
 
-    @cached_property
+    @lazy
     def lengths(self) -> Array:
         """The length of each column of ``Z``, which no entry of the column exceeds."""
+        if self._source:
+            return self._source[0].lengths[self._source[1]]
         return np.sqrt(self.sum(lambda block: block.z.squares()))
 
-    def bounds(self) -> Array:
-        """What no entry of each column exceeds in size, from what is known without a pass."""
-        if "extremes" in vars(self):
-            return np.maximum(-self.extremes[0], self.extremes[1])
-        return self.lengths
-
-    @cached_property
+    @lazy
     def extremes(self) -> tuple[Array, Array]:
         """The least and the greatest entry of each column of ``Z``."""
         if self.is_small:

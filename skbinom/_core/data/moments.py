@@ -22,8 +22,6 @@ class Moments(NamedTuple):
 
 
 def mean_squares(design: Design) -> Array:
-    if "trials_gram" in vars(design):
-        return design.trials_gram.diagonal() / sum(design.totals)
     return design.moment_sums[1] / sum(design.totals)
 
 

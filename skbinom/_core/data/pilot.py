@@ -18,8 +18,7 @@ _FEW = 20
 def pilot_sample(design: Design) -> Design | None:
     """Evenly spaced rows, weighted to stand for all; None if that would save too little."""
     if not design.in_memory:
-        pilot = vars(design).get("pilot")
-        return pilot and pilot.rebased(design.basis)
+        return design.pilot and design.pilot.rebased(design.basis)
     target = pilot_size(design.n_rows, design.size)
     if design.is_small or target < max(2000, _ROWS_PER_PARAMETER * design.size // 4):
         return None

@@ -14,8 +14,9 @@ from scipy import optimize
 from ..._typing import Array
 from ...links import Link
 from ..data.design import Block
-from ..linalg.cholesky import Cholesky
-from ..model.likelihood import Likelihood, expected_weights
+from ..linalg.curvature import Cholesky
+from ..model.family import Binomial, BinomialRows
+from ..model.likelihood import Likelihood
 from ..optimize.newton import Solution, Stopping, step_size
 from ..optimize.objective import Need
 from .problem import Problem
@@ -36,7 +37,7 @@ def _scoring(
     likelihood: Likelihood, kind: Kind, ridge: Array | None, theta: Array
 ) -> _Scoring | None:
     """None where the information is singular."""
-    link, basis = likelihood.link, likelihood.design.basis
+    link, basis = likelihood.family.link, likelihood.design.basis
     plain = likelihood(theta, Need.INFORMATION)
     information = Cholesky.of(plain.information)
     if information is None:
@@ -47,12 +48,12 @@ def _scoring(
     covariances = root @ beta_root.T
 
     def terms(block: Block) -> tuple[Array, Array]:
-        eta, tails = likelihood.rows(block, theta)
-        w, slope = expected_weights(block, tails), link.log_pdf_slope(eta)
+        found = BinomialRows(block, link, block.eta(theta))
+        w, slope = found.information, link.log_pdf_slope(found.eta)
         mean = block.z.project(w * block.z.row_squares(root) * slope) / 2
         third_moments = np.zeros(len(theta))
         if kind == "median":
-            skew = w * ((tails.rise - tails.fall) / 6 - slope / 2)
+            skew = w * (np.subtract(*found.hazards) / 6 - slope / 2)
             for rows, v in block.z.products(covariances):
                 third_moments += skew[rows] @ (v * v * v)
         return mean, third_moments
@@ -72,31 +73,31 @@ def solve_adjusted_score(
     problem: Problem, link: Link, kind: Kind, ridge: Array | None, theta: Array, stopping: Stopping
 ) -> Solution:
     """The root that scoring leads to from ``theta``, with the likelihood's point there."""
-    likelihood = Likelihood(problem.design, link)
+    likelihood = Likelihood(problem.design, Binomial(link))
     scoring = partial(_scoring, likelihood, kind, ridge)
-    end, n_iter, converged = _fixed_point(scoring, theta, problem.reach, stopping)
-    if not converged and problem.is_tiny and stopping.max_iter >= _ROOT_FINDING:
+    end, n_iter, converged = _fixed_point(scoring, theta, problem.scale, stopping)
+    if not converged and not problem.curvature_cost and problem.design.in_memory and stopping.max_iter >= _ROOT_FINDING:
         for start in (theta, end, 1.5 * theta, theta / 2):
-            near = _any_root(scoring, start, problem.reach)
-            near, _, converged = _fixed_point(scoring, near, problem.reach, stopping.at_most(10))
+            near = _any_root(scoring, start, problem.scale)
+            near, _, converged = _fixed_point(scoring, near, problem.scale, stopping.at_most(10))
             if converged:
                 end = near
                 break
     return Solution(end, likelihood(end, Need.INFORMATION), n_iter, converged)
 
 
-def _any_root(scoring: Callable[[Array], _Scoring | None], theta: Array, reach: Array) -> Array:
+def _any_root(scoring: Callable[[Array], _Scoring | None], theta: Array, scale: Array) -> Array:
     """Powell's method, which also finds roots that scoring steps circle or run from."""
 
     def residual(scaled: Array) -> Array:
-        found = scoring(scaled / reach)
-        return np.full(len(reach), 1e6) if found is None else found.step * reach
+        found = scoring(scaled / scale)
+        return np.full(len(scale), 1e6) if found is None else found.step * scale
 
-    return optimize.root(residual, theta * reach, tol=1e-13, options={"factor": 1}).x / reach
+    return optimize.root(residual, theta * scale, tol=1e-13, options={"factor": 1}).x / scale
 
 
 def _fixed_point(
-    scoring: Callable[[Array], _Scoring | None], theta: Array, reach: Array, stopping: Stopping
+    scoring: Callable[[Array], _Scoring | None], theta: Array, scale: Array, stopping: Stopping
 ) -> tuple[Array, int, bool]:
     """Follow the flow of scoring steps until it rests, extrapolating once the steps are short."""
     thetas: list[Array] = []
@@ -105,8 +106,8 @@ def _fixed_point(
     for n_iter in range(1, stopping.max_iter + 1):
         if here is None:
             break
-        extent = 1 + np.abs(theta * reach).max()
-        size = step_size(here.step, theta, reach)
+        extent = 1 + np.abs(theta * scale).max()
+        size = step_size(here.step, theta, scale)
         if size <= stopping.tol or least <= size < 1e-10 * extent:
             return theta + here.step, n_iter, True
         least, near = min(least, size), size < 0.1 * extent
@@ -114,11 +115,11 @@ def _fixed_point(
         move = damping * here.step
         if near and len(steps) > 1:
             step_changes, theta_changes = np.diff(steps, axis=0), np.diff(thetas, axis=0)
-            mix = np.linalg.lstsq((step_changes * reach).T, here.step * reach, rcond=1e-10)[0]
+            mix = np.linalg.lstsq((step_changes * scale).T, here.step * scale, rcond=1e-10)[0]
             move = move - mix @ (theta_changes + damping * step_changes)
             # Extrapolation is also drawn to places where the flow only slows down.
             move *= np.copysign(1.0, move @ here.score)
-        move *= min(1.0, extent / 2 / np.abs(move * reach).max())
+        move *= min(1.0, extent / 2 / np.abs(move * scale).max())
         there = scoring(theta + move)
         if there is None or there.step @ there.score > 9 * here.step @ here.score + 1e-4:
             damping, thetas, steps = damping / 2, [], []

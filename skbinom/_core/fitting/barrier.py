@@ -4,18 +4,23 @@ A row with only successes does not mind a probability of 1. Giving it a sliver o
 a logarithmic barrier, and the slivers are shrunk towards zero.
 """
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from scipy import optimize, sparse
 
 from ..._typing import Array
 from ...links import Link
 from ..data.design import Block, Design
-from ..model.likelihood import Likelihood
-from ..optimize.newton import Solution, Stopping, maximize
-from ..optimize.objective import Need
+from ..linalg.arrow import Symmetric
+from ..optimize.newton import Solution, Stopping, newton
+from ..optimize.objective import Need, Point
 from .start import overall_eta
+
+# The shares of each row's trials that go to its missing outcome, one climb after another.
+_SLIVERS = 10.0 ** -np.arange(2, 12, 1.5)
+# How far inside the domain a start is sought, as a share of its width, and for how many steps each.
+_MARGINS, _FEASIBILITY_STEPS = 10.0 ** -np.arange(1, 10, 2.0), 50
 
 
 class InfeasibleError(ValueError):
@@ -39,37 +44,29 @@ def feasible(design: Design, link: Link, theta: Array) -> Array:
         return theta
     if design.basis.intercept and not design.has_offset:
         return np.r_[overall_eta(design, link), np.zeros(design.size - 1)]
-    # Maximise the slack t, up to 1, over the rows that have objected so far.
-    (low, high), zero = link.domain, np.zeros(design.size)
     scale = np.where(design.lengths > 0, design.lengths, 1.0)
-    rows, offset = np.empty((0, design.size)), np.empty(0)
-
-    def tightest(block: Block) -> tuple[list[Array], list[Array]]:
-        order = np.argsort(block.eta(theta))
-        index = np.unique(np.r_[order[:100], order[-100:]])
-        return [block.z.rows(index).toarray() / scale], [block.eta(zero)[index]]
-
-    for _ in range(100):
-        new_rows, new_offsets = design.sum(tightest)
-        rows, offset = np.vstack([rows, *new_rows]), np.concatenate([offset, *new_offsets])
-        ones = np.ones((len(rows), 1))
-        result = optimize.milp(
-            np.r_[zero, -1.0],
-            constraints=[
-                optimize.LinearConstraint(sparse.csr_array(np.c_[rows, -ones]), lb=low - offset),
-                optimize.LinearConstraint(sparse.csr_array(np.c_[rows, ones]), ub=high - offset),
-            ],
-            bounds=optimize.Bounds(-np.inf, np.r_[zero + np.inf, 1.0]),
-        )
-        if result.x is None or result.x[-1] < 1e-9:
-            break
-        theta = result.x[:-1] / scale
+    for margin in min(link.domain[1] - link.domain[0], 1.0) * _MARGINS:
+        objective = partial(_shortfall, design, link, margin)
+        theta = newton(objective, theta, scale, Stopping(margin / 100, _FEASIBILITY_STEPS)).theta
         if slack(design, link, theta) > 0:
             return theta
     raise InfeasibleError(
         f"No coefficients keep every probability between 0 and 1 under the {link.name} link. "
         "Fit an intercept, check the offset, or use an unbounded link such as 'logit'."
     )
+
+
+def _shortfall(design: Design, link: Link, margin: float, theta: Array, need: Need) -> Point:
+    """Minus half the squared distances by which rows fail to be a margin inside the domain."""
+    low, high = link.domain
+
+    def terms(block: Block) -> tuple[float, Array, Symmetric]:
+        eta = block.eta(theta)
+        gaps = np.clip(eta, low + margin, high - margin) - eta
+        # The rows inside get a trace of weight, so that the curvature has an inverse.
+        return -gaps @ gaps / 2, block.z.project(gaps), block.z.curvature((gaps != 0) + margin * 1e-6)
+
+    return Point(theta, *design.sum(terms))
 
 
 def _with_slivers(block: Block, link: Link, share: float) -> tuple[Array, Array]:
@@ -83,18 +80,25 @@ def _with_slivers(block: Block, link: Link, share: float) -> tuple[Array, Array]
 
 def barrier_path(design: Design, link: Link) -> list[Design]:
     """Designs whose optima lead to that of ``design`` from inside the domain."""
-    shares = 10.0 ** -np.arange(2, 12, 1.5)
-    return [design.with_counts(partial(_with_slivers, link=link, share=s)) for s in shares]
+    return [design.with_counts(partial(_with_slivers, link=link, share=s)) for s in _SLIVERS]
 
 
 def follow_barrier(
-    design: Design, link: Link, theta: Array, reach: Array, stopping: Stopping
+    design: Design,
+    link: Link,
+    theta: Array,
+    stopping: Stopping,
+    climb: Callable[[Design, Array, Stopping], Solution],
 ) -> Solution:
-    """The maximum over the closed domain, from a feasible ``theta``."""
+    """The maximum over the link's closed domain, from a feasible ``theta``.
+
+    ``climb`` maximises over the rows of a design. An unbounded link needs only one climb.
+    """
+    if link.unbounded:
+        return climb(design, theta, stopping)
     n_iter = 0
     for stage in barrier_path(design, link):
-        solution = maximize(Likelihood(stage, link), theta, reach, stopping.after(n_iter))
+        solution = climb(stage, theta, stopping.after(n_iter))
         # The final step is not checked against the boundary; the last evaluation was.
         theta, n_iter = solution.point.theta, n_iter + solution.n_iter
-    point = Likelihood(design, link)(theta, Need.GRADIENT)
-    return Solution(theta, point, n_iter, solution.converged)
+    return solution._replace(theta=theta, n_iter=n_iter)

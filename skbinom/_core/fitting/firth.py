@@ -2,27 +2,27 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any, Literal, NamedTuple, cast
+from typing import Literal, NamedTuple, cast
 
 import numpy as np
 
 from ..._typing import Array
 from ...links import Link
-from ..data.conditioning import is_well_conditioned, whitened
-from ..linalg.cholesky import Cholesky
-from ..model.jeffreys import Jeffreys
+from ..data.basis import Basis
+from ..linalg.curvature import factorize
+from ..model.family import Binomial
 from ..model.likelihood import Likelihood
-from ..optimize.newton import Solution, Stopping, maximize, step_size
-from ..optimize.objective import Need, with_ridge
+from ..optimize.newton import Stopping
+from ..optimize.objective import Need
 from ..profile.multistart import highest, is_rugged
 from ..separation.existence import proves_existence
-from ..separation.verdict import Separation, find_separation
+from ..separation.verdict import Separation, find_separation, separation_by_level
 from .adjusted_score import solve_adjusted_score
 from .corrections import flac, flic
 from .fit import Fit
+from .jeffreys_climb import jeffreys_start, maximize_jeffreys
 from .maximum_likelihood import maximum_likelihood
 from .problem import Problem
-from .start import good_start, level_start
 
 
 class Method(NamedTuple):
@@ -34,41 +34,11 @@ class Method(NamedTuple):
     def is_penalized_likelihood(self, link: Link) -> bool:
         return self.adjustment == "jeffreys" or (self.adjustment == "mean" and link.canonical)
 
-
-def maximize_jeffreys(
-    problem: Problem, link: Link, ridge: Array | None, theta: Array, stopping: Stopping
-) -> Solution:
-    """Climb with each curvature while it makes progress, from the cheapest to the best."""
-    approximate, strict = Jeffreys(problem.design, link), problem.strict(stopping)
-    best = approximate.at_its_best()
-    stages: list[tuple[Jeffreys, Stopping, dict[str, Any]]] = [
-        (approximate, strict if best == approximate else strict.at_most(12), {"thrift": 0.5}),
-        (best, strict, {}),
-    ]
-    if link.canonical and _is_ample(problem):
-        stages.insert(
-            0,
-            (
-                replace(approximate, curvature="information"),
-                strict.at_most(6),
-                {"forecast": True},
-            ),
-        )
-    n_iter = 0
-    for objective, budget, options in stages:
-        penalized = objective if ridge is None else with_ridge(objective, ridge)
-        budget = budget.at_most(stopping.max_iter - n_iter)
-        solution = maximize(penalized, theta, problem.reach, budget, **options)
-        theta, n_iter = solution.theta, n_iter + solution.n_iter
-        if solution.converged or not 0 < n_iter < stopping.max_iter:
-            break
-    return solution._replace(n_iter=n_iter)
-
-
-def _is_ample(problem: Problem) -> bool:
-    """Whether there are enough rows of each outcome for the penalty to be slight."""
-    design = problem.design
-    return design.n_rows >= 50 * design.size and min(design.totals) >= 10 * design.size
+    def ridge_in(self, basis: Basis) -> Array | None:
+        if self.ridge is None:
+            return None
+        to_beta = basis.to_beta(np.eye(basis.size))
+        return to_beta.T @ self.ridge @ to_beta
 
 
 def firth(
@@ -78,78 +48,55 @@ def firth(
     stopping: Stopping,
     separation: Separation | None = None,
 ) -> Fit:
-    """The bias-reduced fit. Unless its ``separation`` is given, that is looked for too."""
+    """The bias-reduced fit, which does not depend on whether its ``separation`` is given."""
     if not problem.design.size:
         empty = cast(Fit, maximum_likelihood(problem, link, stopping))
         return replace(empty, penalized_loglik=empty.loglik)
-    problem.design.expect_many_passes()
-    theta, n_iter = _start(problem, link, separation is not None), 0
-    for last_try in (False, True):
-        design = problem.design
-        to_beta = design.basis.to_beta(np.eye(design.size))
-        ridge = None if method.ridge is None else to_beta.T @ method.ridge @ to_beta
-        solution = maximize_jeffreys(problem, link, ridge, theta, stopping)
-        theta, n_iter = solution.theta, n_iter + solution.n_iter
-        information = Cholesky.of(solution.point.information)
-        if last_try or information is None or is_well_conditioned(information, design):
+    family, given = Binomial(link), problem
+    separation = separation or separation_by_level(problem, link)
+    theta, n_iter = jeffreys_start(problem, link, separation), 0
+    for is_last in (False, True):
+        ridge = method.ridge_in(problem.design.basis)
+        solution = maximize_jeffreys(problem, link, ridge, theta, stopping.after(n_iter))
+        n_iter += solution.n_iter
+        information = factorize(solution.point.information)
+        if is_last or n_iter >= stopping.max_iter:
             break
-        better = whitened(design, partial(Likelihood(design, link).weights, theta)) or design
-        problem, theta = problem.rebased(better), better.basis.from_other(design.basis, theta)
+        better, theta = problem.conditioned(family, solution.theta, information)
+        if better is problem:
+            break
+        problem = better
 
-    likelihood = Likelihood(design, link)
-    # The last evaluation's information still holds if the step after it was slight.
-    allowed = stopping.tol * (0.2 if problem.is_tiny else problem.last_step_share)
-    slight = step_size(theta - solution.point.theta, theta, problem.reach) < allowed
-    point = likelihood(theta, Need.GRADIENT if slight else Need.INFORMATION)
-    information = information if slight else Cholesky.of(point.information)
+    design = problem.design
+    likelihood = Likelihood(design, family)
+    point = likelihood(solution.theta, Need.GRADIENT)
     if separation is None and not proves_existence(likelihood, point, information):
-        separation = find_separation(problem, link)
+        separation = find_separation(given, link)
     searchable = ridge is None and solution.converged and method.is_penalized_likelihood(link)
     if stopping.search and searchable and is_rugged(design, link, separation is not None):
         climb = partial(maximize_jeffreys, problem, link, None, stopping=stopping)
-        solution = highest(design, link, True, solution, climb)
-        theta, point = solution.theta, likelihood(solution.theta, Need.INFORMATION)
-        information = Cholesky.of(point.information)
+        if (higher := highest(design, link, True, solution, climb)) is not solution:
+            solution, information = higher, factorize(higher.point.information)
+            point = likelihood(solution.theta, Need.GRADIENT)
     # The determinant is reported for beta, whatever the basis.
-    penalized_loglik = solution.point.value - np.log(np.abs(to_beta.diagonal())).sum()
-    stopping = problem.strict(stopping)
+    penalized_loglik = solution.point.value - design.basis.log_volume()
     if not method.is_penalized_likelihood(link):
         kind: Literal["mean", "median"] = "mean" if method.adjustment == "mean" else "median"
-        solution = solve_adjusted_score(problem, link, kind, ridge, theta, stopping)
-        theta, point, n_iter = solution.theta, solution.point, solution.n_iter
-        information, penalized_loglik = Cholesky.of(point.information), np.nan
+        solution = solve_adjusted_score(problem, link, kind, ridge, solution.theta, stopping)
+        point, n_iter = solution.point, solution.n_iter
+        information, penalized_loglik = factorize(point.information), np.nan
 
-    fit = Fit.at(design, solution._replace(point=point, n_iter=0), information)
     # With one outcome only, a corrected intercept would be infinite.
-    if method.correction and information is not None and all(design.totals):
-        if method.correction == "flic":
-            fit = flic(problem, link, theta, stopping)
-        else:
-            fit = flac(problem, link, theta, information, ridge, stopping)
+    if not method.correction or information is None or not all(design.totals):
+        fit = Fit.at(design, solution._replace(point=point, n_iter=0), information)
+    elif method.correction == "flic":
+        fit = flic(problem, link, solution.theta, stopping)
+    else:
+        fit = flac(problem, link, solution.theta, information, ridge, stopping)
     return replace(
         fit,
         n_iter=max(n_iter, fit.n_iter),
-        converged=solution.converged and fit.converged,
+        converged=solution.converged and fit.converged and information is not None,
         separation=separation,
         penalized_loglik=penalized_loglik,
     )
-
-
-def _start(problem: Problem, link: Link, separated: bool) -> Array:
-    """On large data the penalty is slight, and passes without it are much cheaper.
-
-    They stop when about as near to the plain fit as the penalty will take the estimate from it.
-    """
-    if separated or not (problem.pilot or _is_ample(problem)):
-        return level_start(problem.design, link).theta
-    start, likelihood = good_start(problem, link), Likelihood(problem.design, link)
-    solution = maximize(
-        likelihood,
-        start.theta,
-        problem.reach,
-        Stopping(0.3 if problem.is_tiny else 2e-2, 6),
-        curvature=start.curvature,
-        thrift=problem.thrift and np.inf,
-        light=likelihood.light,
-    )
-    return solution.theta if solution.converged else start.theta

@@ -8,7 +8,8 @@ import numpy as np
 
 from ..._typing import Array
 from ..data.design import Design
-from ..linalg.cholesky import Cholesky
+from ..linalg.covariance import Covariance
+from ..linalg.curvature import Curvature
 from ..optimize.newton import Solution
 from ..separation.verdict import Separation
 
@@ -17,7 +18,7 @@ from ..separation.verdict import Separation
 class Fit:
     beta: Array
     """Coefficients of the problem's columns, intercept first."""
-    covariance: Array | None
+    covariance: Covariance | None
     """Of the coefficients of the columns of `design`."""
     design: Design | None
     """The rows that the deviance comes from, if any: only the overlap, for a limit."""
@@ -32,12 +33,12 @@ class Fit:
     penalized_loglik: float = np.nan
 
     @classmethod
-    def at(cls, design: Design, solution: Solution, information: Cholesky | None) -> Fit:
+    def at(cls, design: Design, solution: Solution, information: Curvature | None) -> Fit:
         """The fit at a solution whose point is one of the plain likelihood."""
         basis, theta = design.basis, solution.theta
         return cls(
             basis.to_beta(theta),
-            None if information is None else basis.to_covariance(information.inverse()),
+            None if information is None else basis.to_covariance(information.covariance()),
             design,
             theta,
             solution.point.value,

@@ -1,75 +1,130 @@
 """The maximum likelihood estimate, or the limit that takes its place."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from ..._typing import Array
 from ...links import Link
-from ..data.conditioning import is_well_conditioned, whitened
+from ..data.conditioning import sample_rows
 from ..data.design import Block, Design
-from ..linalg.cholesky import Cholesky
+from ..linalg.curvature import factorize
+from ..model.family import Binomial
 from ..model.likelihood import Likelihood
-from ..optimize.newton import Solution, Stopping
+from ..optimize.newton import Solution, Stopping, newton
 from ..optimize.objective import Need
 from ..profile.multistart import highest, is_rugged
-from ..separation.verdict import Separation, find_separation
-from .ascent import PATIENCE, Ascent, ascend
+from ..separation.verdict import Separation, find_separation, separation_by_level
+from .ascent import Ascent, ascend
 from .barrier import feasible, follow_barrier, slack
 from .fit import Fit
 from .problem import Problem, prepare
-from .start import Start, good_start
+from .start import Start, good_start, level_start
+
+# Ordinary fits end within this many exact steps, or twice as many quasi-Newton ones. After them
+# it pays to ask about separation, and about the basis.
+_PATIENCE = 10
+# A fitted probability is on the edge of a bounded link if its eta is this near.
+_EDGE = 1e-10
+# A value is wild if it is this many typical distances from its column's median.
+_WILD = 20
+# The limit leaves a separated row this chance of the other outcome. Heavy tails would need an eta
+# so large that it left no digits for the other rows, and stop at the second number.
+_LIMIT_TAIL, _LIMIT_ETA = 1e-16, 1e7
 
 
 def maximum_likelihood(
     problem: Problem, link: Link, stopping: Stopping, warm: Array | None = None
 ) -> Fit | Separation:
     """The fit, or the reason why there is none. ``warm`` are coefficients to start from."""
-    design, stopping = problem.design, problem.strict(stopping)
+    design = problem.design
     if not design.size:
         theta = np.empty(0) if link.unbounded else feasible(design, link, np.empty(0))
-        point = Likelihood(design, link)(theta, Need.GRADIENT)
+        point = Likelihood(design, Binomial(link))(theta, Need.GRADIENT)
         return Fit.at(design, Solution(theta, point, 1, True), None)
+    if separation := separation_by_level(problem, link):
+        return separation
     start = good_start(problem, link, warm)
     if not link.unbounded:
         start = Start(feasible(design, link, start.theta))
 
-    ascent = ascend(problem, link, start, stopping.at_most(PATIENCE))
-    if not ascent.exists and (separation := find_separation(problem, link)):
+    ascent = ascend(problem, link, start, _patient(problem, stopping))
+    if not ascent.exists and (separation := find_separation(problem, link, ascent.theta)):
         return separation
     if not (link.unbounded or _is_interior(design, link, ascent)):
-        edge = follow_barrier(design, link, start.theta, problem.reach, stopping)
-        ascent = ascend(problem, link, Start(edge.theta), stopping.at_most(PATIENCE // 2))
+
+        def climb(stage: Design, theta: Array, budget: Stopping) -> Solution:
+            return newton(Likelihood(stage, Binomial(link)), theta, problem.scale, budget)
+
+        edge = follow_barrier(design, link, start.theta, stopping, climb)
+        ascent = ascend(problem, link, Start(edge.theta), stopping.at_most(_PATIENCE))
         if not _is_interior(design, link, ascent):
-            return replace(Fit.at(design, edge, None), on_boundary=edge.converged)
-    searchable = stopping.search and ascent.solution.n_iter < stopping.max_iter
-    if searchable and is_rugged(design, link, False):
-
-        def climb(theta: Array) -> Solution:
-            return ascend(problem, link, Start(theta), stopping).solution
-
-        best = highest(design, link, False, climb(ascent.theta), climb)
-        ascent = Ascent(best, Cholesky.of(best.point.information), True)
+            point = Likelihood(design, Binomial(link))(edge.theta, Need.GRADIENT)
+            fit = Fit.at(design, edge._replace(point=point), None)
+            return replace(fit, on_boundary=edge.converged)
+    may_search = stopping.search and ascent.solution.n_iter < stopping.max_iter
+    if may_search and not Binomial(link).is_log_concave:
+        ascent = _highest(problem, link, ascent, stopping)
     return _finish(problem, link, ascent, stopping)
 
 
+def _patient(problem: Problem, stopping: Stopping) -> Stopping:
+    return stopping.at_most(2 * _PATIENCE if problem.curvature_cost else _PATIENCE)
+
+
 def _is_interior(design: Design, link: Link, ascent: Ascent) -> bool:
-    return ascent.solution.converged and slack(design, link, ascent.theta) > 1e-10
+    return ascent.solution.converged and slack(design, link, ascent.theta) > _EDGE
+
+
+def _highest(problem: Problem, link: Link, ascent: Ascent, stopping: Stopping) -> Ascent:
+    """The best of several maxima. A heavy-tailed link can do better by giving up on outliers."""
+
+    def climb(theta: Array) -> Solution:
+        return ascend(problem, link, Start(theta), stopping).solution
+
+    best = ascent.solution if ascent.solution.converged else climb(ascent.theta)
+    if (theta := _fit_without_wild_rows(problem, link)) is not None:
+        best = max(best, climb(theta), key=lambda found: (found.converged, found.point.value))
+    if is_rugged(problem.design, link, False):
+        best = highest(problem.design, link, False, best, climb)
+    return Ascent(best, factorize(best.point.information), True)
+
+
+def _fit_without_wild_rows(problem: Problem, link: Link) -> Array | None:
+    """A rough fit to the rows without a wild value; None if that is all of them, or none."""
+    design = problem.design.rebased(replace(problem.design.basis, whitening=None))
+    rows = sample_rows(design)
+    medians = np.median(rows, axis=0)
+    distances = np.ma.masked_equal(np.abs(rows - medians), 0.0)
+    limits = _WILD * np.ma.filled(np.ma.median(distances, axis=0), np.inf)
+    low, high = design.extremes
+    wild = np.flatnonzero(np.maximum(high - medians, medians - low) > limits)
+
+    def is_tame(block: Block) -> Array:
+        return (np.abs(block.z.columns(wild).toarray() - medians[wild]) <= limits[wild]).all(axis=1)
+
+    if not wild.size or not (tame := design.where(is_tame)):
+        return None
+    rest, aliasing = prepare(tame)
+    if not rest.design.size:
+        return None
+    start = level_start(rest.design, link)
+    found = ascend(rest, link, start, _patient(rest, Stopping(tol=1e-2)))
+    beta = np.zeros(design.size)
+    beta[aliasing.kept] = rest.design.basis.to_beta(found.theta)
+    return problem.design.basis.to_theta(beta)
 
 
 def _finish(problem: Problem, link: Link, ascent: Ascent, stopping: Stopping) -> Fit:
     """Climb on to an estimate that is known to exist, and get its covariance to full accuracy."""
     n_iter, settled = ascent.solution.n_iter, False
     while n_iter < stopping.max_iter and not settled:
-        design, theta, converged = problem.design, ascent.theta, ascent.solution.converged
-        if is_well_conditioned(ascent.information, design):
-            if converged:
-                break
-        elif better := whitened(design, partial(Likelihood(design, link).weights, theta)):
-            # The information can be ill conditioned when the columns are not, if few rows carry it.
-            problem, theta = problem.rebased(better), better.basis.from_other(design.basis, theta)
-        ascent = ascend(problem, link, Start(theta), stopping.after(n_iter).at_most(PATIENCE))
+        converged = ascent.solution.converged
+        better, theta = problem.conditioned(Binomial(link), ascent.theta, ascent.information)
+        if converged and better is problem:
+            break
+        problem, budget = better, _patient(better, stopping.after(n_iter))
+        ascent = ascend(problem, link, Start(theta), budget)
         n_iter += ascent.solution.n_iter
         stuck = not ascent.solution.converged and ascent.solution.n_iter <= 1
         settled = stuck or (converged and ascent.solution.converged)
@@ -78,27 +133,25 @@ def _finish(problem: Problem, link: Link, ascent: Ascent, stopping: Stopping) ->
 
 def limit(problem: Problem, link: Link, separation: Separation, stopping: Stopping) -> Fit:
     """The likelihood's limit: the overlap's fit, moved far along a separating direction."""
-    size, basis = problem.design.size, separation.design.basis
+    cone = separation.cone
+    size, basis = problem.design.size, cone.design.basis
     design = problem.design.rebased(basis)
     fit = Fit(np.zeros(size), None, None, np.empty(0), 0.0, 1, True)
     beta = np.zeros(size)
-    if overlap := design.where(separation.overlaps):
+    overlap = design.where(cone.overlaps)
+    if overlap and overlap.n_rows < design.n_rows:
         rest, aliasing = prepare(overlap)
         found = maximum_likelihood(rest, link, stopping)
-        if isinstance(found, Separation):
-            found = limit(rest, link, found, stopping)
-        fit = found
+        fit = limit(rest, link, found, stopping) if isinstance(found, Separation) else found
         beta[aliasing.kept] = fit.beta
 
-    # Far enough that the separated rows' probabilities round to 0 and 1. Heavy tails would need
-    # an eta so large that it left no digits for the other rows.
-    ends = np.clip(link.quantile(np.array([1e-16, 1 - 1e-16])), -1e7, 1e7)
-    theta, heading = basis.to_theta(beta), basis.to_theta(separation.direction)
+    ends = np.clip(link.quantile(np.array([_LIMIT_TAIL, 1 - _LIMIT_TAIL])), -_LIMIT_ETA, _LIMIT_ETA)
+    theta, heading = basis.to_theta(beta), basis.to_theta(cone.direction)
 
     def distance(block: Block) -> list[float]:
         speed = block.z.times(heading)
         needed = (ends[1 * (speed > 0)] - block.eta(theta)) / speed
-        return [needed[~separation.overlaps(block)].max(initial=0.0)]
+        return [needed[~cone.overlaps(block) & (speed != 0)].max(initial=0.0)]
 
-    beta += max(design.sum(distance)) * separation.direction
+    beta += max(design.sum(distance)) * cone.direction
     return replace(fit, beta=beta, separation=separation)

@@ -3,19 +3,29 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import partial
 
 import numpy as np
 
 from ..._typing import Array
 from ..data.aliasing import Aliasing, aliasing_from_gram, aliasing_from_qr
-from ..data.conditioning import centred, whitened
+from ..data.conditioning import centred, is_well_conditioned, whitened
 from ..data.design import Design
+from ..data.one_hot import with_wide_factor
 from ..data.pilot import pilot_sample
-from ..optimize.newton import Stopping
+from ..lazy import lazy
+from ..linalg.curvature import Curvature
+from ..model.family import Family
+from ..model.likelihood import Likelihood
 
 # The information matrix of this many parameters takes 0.2 GB, and a fit holds several.
 MAX_PARAMETERS = 5000
+# Past this many columns, more columns than rows make a fit that is both useless and slow.
+MAX_SATURATED = 1000
+# A Gram matrix of fewer multiplications takes no longer than the interpreter's share of a step.
+_FREE_GRAM = 500_000
+# A Gram matrix costs one more pass for each this many dense columns, or stored entries in a row.
+_COLUMNS_PER_PASS, _ENTRIES_PER_PASS = 12, 2
 
 
 @dataclass
@@ -23,10 +33,12 @@ class Problem:
     """A design and its subsample, in one basis."""
 
     design: Design
-    pilot: Design | None
+    pilot: Design | None = None
+    whole: Problem | None = None
+    """The problem as given, if columns have been dropped or changed."""
 
-    @cached_property
-    def reach(self) -> Array:
+    @lazy
+    def scale(self) -> Array:
         """How far a unit change in each coordinate can move the linear predictor."""
         low, high = (self.pilot or self.design).extremes
         peak = np.maximum(-low, high)
@@ -36,34 +48,44 @@ class Problem:
         lengths = self.design.lengths
         return np.where(lengths > 1.01 * peak * self.design.n_rows**0.5, lengths, peak)
 
-    @property
-    def is_tiny(self) -> bool:
-        return self.design.n_rows * self.design.size**2 < 500_000
-
-    @property
-    def thrift(self) -> float:
+    @lazy
+    def curvature_cost(self) -> float:
         """About how many passes for the gradient cost as much as one for the curvature."""
         design = self.design
         # Where reading the data is the cost of a pass, the curvature comes with it.
-        if self.is_tiny or not design.in_memory:
+        if not design.in_memory or design.n_rows * design.size**2 < _FREE_GRAM:
             return 0.0
-        return 8.0 if design.is_sparse else 1 + design.size / 12
+        per_pass = _ENTRIES_PER_PASS if design.is_sparse else _COLUMNS_PER_PASS
+        return 1 + min(design.entries_per_row / per_pass, design.size / _COLUMNS_PER_PASS)
 
-    def strict(self, stopping: Stopping) -> Stopping:
-        """A finer tolerance for a small problem, where one row can move a standard error."""
-        return stopping._replace(tol=stopping.tol / 30) if self.is_tiny else stopping
-
-    @property
-    def last_step_share(self) -> float:
-        """The multiple of the tolerance after which a step leaves the information out of date.
-
-        A step's length is the worst of all coordinates, and overstates more if they are many.
-        """
-        return min(max(self.design.size / 12, 0.4), 4)
+    reach = property(lambda self: self.scale)  # TRANSITIONAL
+    thrift = property(lambda self: self.curvature_cost)  # TRANSITIONAL
 
     def rebased(self, design: Design) -> Problem:
         """The problem of the same rows in the basis of another design."""
-        return Problem(design, self.pilot and self.pilot.rebased(design.basis))
+        return Problem(design, self.pilot and self.pilot.rebased(design.basis), self.whole or self)
+
+    def keeping(self, kept: Array) -> Problem:
+        if kept.all():
+            return self
+        pilot = self.pilot and self.pilot.keeping(kept)
+        return Problem(self.design.keeping(kept), pilot, self.whole or self)
+
+    def conditioned(
+        self, family: Family, theta: Array, information: Curvature | None
+    ) -> tuple[Problem, Array]:
+        """The problem and ``theta`` in a basis that suits the information there.
+
+        That can be ill conditioned when the columns are not, if few rows carry it. The problem
+        is this one itself if it needs no other basis, or if there is none.
+        """
+        design = self.design
+        if is_well_conditioned(information):
+            return self, theta
+        better = whitened(design, partial(Likelihood(design, family).weights, theta), information)
+        if better is None:
+            return self, theta
+        return self.rebased(better), better.basis.from_other(design.basis, theta)
 
 
 def prepare(design: Design) -> tuple[Problem, Aliasing]:
@@ -71,26 +93,38 @@ def prepare(design: Design) -> tuple[Problem, Aliasing]:
 
     The aliasing is in the coordinates of ``design``, which is not whitened.
     """
-    if design.size > MAX_PARAMETERS:
-        raise ValueError(
-            f"This fit needs the information matrix of {design.size:,} parameters, and the limit "
-            f"is {MAX_PARAMETERS:,}. Use fewer columns, or BinomialGLMClassifier with alpha > 0, "
-            "which has no such limit."
-        )
-    lengths, pilot = design.lengths, pilot_sample(design)
-    for rows in filter(None, (pilot, design)):
+    lengths, design = design.lengths, with_wide_factor(design)
+    _check_size(design)
+    problem = Problem(design, pilot_sample(design))
+    for rows in filter(None, (problem.pilot, design)):
         if aliasing := aliasing_from_gram(design, rows.trials_gram, lengths):
-            kept = aliasing.kept
-            return Problem(design.keeping(kept), pilot and pilot.keeping(kept)), aliasing
+            return problem.keeping(aliasing.kept), aliasing
 
-    moved = design if design.basis.centre is not None else centred(design)
-    aliasing = aliasing_from_gram(moved, moved.trials_gram, lengths)
+    moved = centred(design)
+    aliasing = aliasing_from_gram(moved, moved.trials_gram, lengths, is_centred=True)
     if aliasing:
         ready = moved.keeping(aliasing.kept)
     else:
         aliasing = aliasing_from_qr(moved, lengths)
         ready = moved.keeping(aliasing.kept)
         ready = whitened(ready, lambda block: block.trials) or ready
-    if moved is not design:
-        aliasing = aliasing._replace(null=moved.basis.to_beta(aliasing.null))
-    return Problem(design, pilot).rebased(ready), aliasing
+    null = design.basis.from_other(moved.basis, aliasing.null)
+    return problem.rebased(ready), aliasing._replace(null=null)
+
+
+def _check_size(design: Design) -> None:
+    size, dense_size = design.size, design.dense_size
+    remedy = "Use fewer columns, or BinomialGLMClassifier with alpha > 0, which has no such limit."
+    if dense_size > MAX_PARAMETERS or dense_size * size > 4 * MAX_PARAMETERS**2:
+        besides = f", besides a factor of {size - dense_size:,} levels" * (dense_size < size)
+        limit = min(MAX_PARAMETERS, 4 * MAX_PARAMETERS**2 // (size - dense_size + 1))
+        raise ValueError(
+            f"This fit needs the information matrix of {dense_size:,} parameters{besides}, and "
+            f"the limit is {limit:,}. {remedy}"
+        )
+    if len(design.basis.columns) > max(design.n_rows, MAX_SATURATED):
+        raise ValueError(
+            f"The model has {len(design.basis.columns):,} columns for {design.n_rows:,} rows, so "
+            "without a penalty it can fit any outcomes and predicts nothing; past "
+            f"{MAX_SATURATED:,} columns that is refused. {remedy}"
+        )

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,8 @@ from ..._typing import Array
 from .arrow import Arrow, Symmetric
 
 
-class Covariance(NamedTuple):
+@dataclass(frozen=True)
+class Covariance:
     """``axes @ core @ axes.T + diag(own)``, or without axes the ``core`` itself.
 
     The long form is that of a model with a wide factor, and takes memory in proportion to the
@@ -29,6 +31,15 @@ class Covariance(NamedTuple):
         if self.axes is None:
             return self.core.diagonal().copy()
         return np.einsum("ij,ij->i", self.axes @ self.core, self.axes) + self.own
+
+    def __getitem__(self, index):  # TRANSITIONAL
+        return self.toarray()[index]
+
+    def __len__(self):  # TRANSITIONAL
+        return self.size
+
+    def __mul__(self, x):  # TRANSITIONAL
+        return self.toarray() * x
 
     def toarray(self) -> Array:
         if self.axes is None:

@@ -7,6 +7,8 @@ factorise.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
@@ -16,6 +18,9 @@ from ..lazy import lazy
 from .arrow import Arrow, Symmetric
 from .covariance import Covariance
 from .matrix import Matrix
+
+# An eigenvalue is lost in rounding below this share of the greatest, or below this value.
+_LEAST_SHARE, _LEAST_VALUE = 1e-14, 1e-100
 
 
 class Curvature(ABC):
@@ -47,6 +52,20 @@ class Curvature(ABC):
 def factorize(matrix: Symmetric) -> Curvature | None:
     """None if the matrix is not positive definite."""
     return Eliminated.of(matrix) if isinstance(matrix, Arrow) else Cholesky.of(matrix)
+
+
+def made_positive(matrix: Symmetric, scale: Array) -> Curvature:
+    """The matrix with its eigenvalues, in units of ``scale``, made safely positive."""
+    if isinstance(matrix, Arrow):
+        shaft = np.maximum(np.abs(matrix.shaft), _LEAST_VALUE * scale[matrix.levels] ** 2)
+        means = matrix.border / shaft[:, None]
+        schur: Any = made_positive(matrix.corner - matrix.border.T @ means, scale[matrix.others])
+        return Eliminated(replace(matrix, shaft=shaft), means, schur)
+    values, vectors = np.linalg.eigh(np.nan_to_num(matrix / scale / scale[:, None]))
+    values = np.abs(values)
+    values = np.maximum(values, max(_LEAST_SHARE * values.max(initial=0.0), _LEAST_VALUE))
+    upper = np.asarray(np.linalg.qr((vectors * np.sqrt(values)).T, mode="r")) * scale
+    return Cholesky(upper.T @ upper, upper)
 
 
 class Cholesky(Curvature):

@@ -1,30 +1,102 @@
 """The likelihood penalised by Jeffreys' prior (Firth 1993; Kosmidis and Firth 2021).
 
-The penalty is ``log det(Z' W Z) / 2``. With leverages ``h`` and ``r = d log w / d eta``, its
-gradient is ``Z' (h r) / 2`` and its Hessian is
+The penalty is ``log det(Z' W Z) / 2``. With the hat matrix ``H``, its diagonal ``h`` and
+``r = d log w / d eta``, its gradient is ``Z' (h r) / 2`` and its Hessian is
 
-    Z' diag(h (r**2 + r')) Z / 2  -  Z' diag(r) (H * H) diag(r) Z / 2,
+    Z' diag(h r') Z / 2  +  (r Z)' L (r Z) / 2,     L = diag(h) - H * H.
 
-where ``H`` is the hat matrix. The second term costs a further factor of the number of
-parameters. Taking ``H * H`` as ``diag(h)`` instead cancels ``r**2`` and is close enough for
-all but small, sparse data. With many rows for each parameter, the whole Hessian is negligible
-beside the information.
+``L`` is the Laplacian of the graph whose edge between two rows has the weight ``H_ij ** 2``. It
+is costly, and is formed only among the rows of greatest leverage. Leaving edges out overstates
+the curvature, and so shortens steps.
 """
 
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from ..._typing import Array
-from ...links import Link, Tails
 from ..data.design import Block, Design
-from ..linalg.cholesky import Cholesky
-from ..linalg.matrix import chunks
+from ..linalg.arrow import Symmetric
+from ..linalg.curvature import Cholesky, factorize
 from ..optimize.objective import Need, Point
-from .likelihood import Likelihood, expected_weights, observed_weights
+from .family import Binomial, Family, Rows
 
 
+def penalized_score(rows: Rows, h: Array) -> Array:
+    """Each row's score, with its share of the penalty's."""
+    return rows.score + h * rows.log_information_slope / 2
+
+
+def penalized_weights(rows: Rows, h: Array) -> Array:
+    """Each row's share of the penalised curvature, before `coupling` is subtracted."""
+    return rows.weights - h * rows.log_information_curvature / 2
+
+
+def coupling(q: Array, rz: Array) -> Array:
+    """``(r Z)' L (r Z) / 2`` among some rows, where ``H = q q'``. Leading axes are a stack."""
+    n_rows, size = q.shape[-2:]
+    if n_rows <= size * size:
+        edges = np.square(q @ q.mT)
+        return rz.mT @ (edges.sum(axis=-1)[..., None] * rz - edges @ rz) / 2
+    # With many rows it is cheaper to go through the products of pairs of columns.
+    slopes = rz.mT @ (q[..., None] * q[..., None, :]).reshape(*q.shape[:-1], -1)
+    degrees = np.einsum("...ij,...ij->...i", q @ (q.mT @ q), q)
+    return (rz.mT @ (degrees[..., None] * rz) - slopes @ slopes.mT) / 2
+
+
+@dataclass(frozen=True)
+class Jeffreys:
+    """The objective of Firth's method. One call is two passes over the data."""
+
+    design: Design
+    family: Family
+    coupled_rows: int = 0
+    """Among how many rows of each block the curvature is exact."""
+
+    def __post_init__(self) -> None:  # TRANSITIONAL
+        if not isinstance(self.family, Family):
+            object.__setattr__(self, 'family', Binomial(self.family))
+
+    def __call__(self, theta: Array, need: Need) -> Point:
+        rows_of = self.design.remembering(lambda block: self.family.at(block, block.eta(theta)))
+        value, matrix = self.design.sum(
+            lambda block: ((rows := rows_of(block)).value, block.z.curvature(rows.information))
+        )
+        information = factorize(matrix)
+        if information is None:
+            return Point(theta, -np.inf, np.zeros_like(theta), matrix, matrix)
+
+        def terms(block: Block) -> tuple[Array, Symmetric]:
+            rows = rows_of(block)
+            h = rows.information * information.variances(block.z)
+            gradient = block.z.project(penalized_score(rows, h))
+            if need is not Need.CURVATURE:
+                return gradient, None
+            curvature = block.z.curvature(penalized_weights(rows, h))
+            if self.coupled_rows and isinstance(information, Cholesky):
+                curvature -= self._coupling(block, rows, h, information)
+            return gradient, curvature
+
+        gradient, curvature = self.design.sum(terms)
+        return Point(theta, value + information.half_log_det(), gradient, curvature, matrix)
+
+    def _coupling(self, block: Block, rows: Rows, h: Array, information: Cholesky) -> Array:
+        some: Any = slice(None)
+        if len(h) > self.coupled_rows:
+            some = np.argpartition(h, -self.coupled_rows)[-self.coupled_rows :]
+        z = block.z.rows(some).toarray()
+        q = z @ information.inverse_root() * np.sqrt(rows.information[some, None])
+        return coupling(q, z * rows.log_information_slope[some, None])
+
+    def at_its_best(self) -> "Jeffreys":
+        """Coupled among as many rows as take about a second and 100 MB."""
+        size = self.design.size
+        return Jeffreys(self.design, self.family, max(10_000_000 // size**2, 2000))
+
+
+# TRANSITIONAL
+from ...links import Link, Tails  # noqa
 def log_weight_slope(link: Link, eta: Array, tails: Tails) -> Array:
     """``r``, the derivative of the log of a row's information."""
     if link.canonical:
@@ -53,54 +125,3 @@ def information_slopes(q: Array, rz: Array) -> Array:
     return np.swapaxes(rz, -1, -2) @ pairs
 
 
-@dataclass(frozen=True)
-class Jeffreys:
-    """The objective of Firth's method. One call is two passes over the data."""
-
-    design: Design
-    link: Link
-    curvature: Literal["information", "approximate", "exact"] = "approximate"
-
-    def __call__(self, theta: Array, need: Need) -> Point:
-        link, size, exact = self.link, len(theta), self.curvature == "exact"
-        likelihood = Likelihood(self.design, link)
-        plain = likelihood(theta, Need.INFORMATION)
-        information = Cholesky.of(plain.information)
-        if information is None:
-            return plain._replace(value=-np.inf)
-        root = information.inverse_root()
-        # A single block's tails are still at hand, and those of other blocks need no logs.
-        likelihood = likelihood if self.design.is_small else likelihood.light or likelihood
-
-        def terms(block: Block) -> tuple[Array, Array | None, Array | None]:
-            eta, tails = likelihood.rows(block, theta)
-            w = expected_weights(block, tails)
-            h = w * block.z.row_squares(root)
-            if need is not Need.CURVATURE or self.curvature == "information":
-                return block.z.project(h * log_weight_slope(link, eta, tails)) / 2, None, None
-            slope, bend, r = penalty_weights(link, eta, tails, h, exact)
-            curvature = block.z.gram(observed_weights(block, link, eta, tails) + bend)
-            slopes: Any = np.zeros((size, size * size)) if exact else None
-            for rows in chunks(len(w), size * size, 2**18, 32) if exact else ():
-                z = block.z.rows(rows).toarray()
-                slopes += information_slopes(np.sqrt(w[rows, None]) * z @ root, r[rows, None] * z)
-            return block.z.project(slope), curvature, slopes
-
-        gradient, curvature, slopes = self.design.sum(terms)
-        if slopes is not None:
-            curvature += slopes @ slopes.T / 2
-        if self.curvature == "information":
-            curvature = plain.information
-        value = plain.value + information.half_log_det()
-        return Point(theta, value, plain.gradient + gradient, curvature, plain.information)
-
-    def at_its_best(self) -> "Jeffreys":
-        """With the exact curvature, if that takes no more than about a second and 100 MB."""
-        size = self.design.size
-        affordable = size <= 200 and self.design.n_rows * size**3 < 2e10
-        return replace(self, curvature="exact" if affordable else "approximate")
-
-
-def leverages(block: Block, likelihood: Likelihood, theta: Array, root: Array) -> Array:
-    """The diagonal of the hat matrix, given the inverse root of the information."""
-    return likelihood.weights(theta, block) * block.z.row_squares(root)

@@ -1,18 +1,47 @@
-"""The binomial log-likelihood, without its constant, and its derivatives."""
+"""The log-likelihood of a design, without its constant, as an objective."""
 
-from dataclasses import dataclass, field
-from typing import Any
-
-import numpy as np
+from dataclasses import dataclass
 
 from ..._typing import Array
-from ...links import Link, Tails
 from ..data.design import Block, Design
+from ..linalg.arrow import Symmetric
 from ..optimize.objective import Need, Point
+from .family import Binomial, Family, Rows
 
-_NO_LOGS = np.array(np.nan), np.array(np.nan)
+
+@dataclass(frozen=True)
+class Likelihood:
+    """The objective of maximum likelihood. One call is one pass over the data."""
+
+    design: Design
+    family: Family
+
+    def __post_init__(self) -> None:  # TRANSITIONAL
+        if not isinstance(self.family, Family):
+            object.__setattr__(self, 'family', Binomial(self.family))
+
+    def rows(self, block: Block, theta: Array) -> Rows:
+        return self.family.at(block, block.eta(theta))
+
+    def __call__(self, theta: Array, need: Need) -> Point:
+        def terms(block: Block) -> tuple[float, Array, Symmetric]:
+            rows, matrix = self.rows(block, theta), None
+            if need is not Need.GRADIENT:
+                w = rows.weights if need is Need.CURVATURE else rows.information
+                matrix = block.z.curvature(w)
+            return rows.value, block.z.project(rows.score), matrix
+
+        return Point.of(theta, *self.design.sum(terms), need, self.family.canonical)
+
+    def weights(self, theta: Array, block: Block) -> Array:
+        """The expected information of a block's rows at ``theta``."""
+        return self.rows(block, theta).information
 
 
+# TRANSITIONAL
+import numpy as np  # noqa
+from typing import Any  # noqa
+from ...links import Link, Tails  # noqa
 def loglik(block: Block, tails: Tails) -> Any:
     """The sum over the rows."""
     return np.dot(tails.log_p, block.successes) + np.dot(tails.log_q, block.failures)
@@ -36,52 +65,3 @@ def observed_weights(block: Block, link: Link, eta: Array, tails: Tails) -> Arra
     return block.successes * success_bend + block.failures * failure_bend
 
 
-@dataclass(frozen=True)
-class Likelihood:
-    """The objective of maximum likelihood. One call is one pass over the data."""
-
-    design: Design
-    link: Link
-    valued: bool = True
-    """Whether to take the logs that the value needs, or to leave it as NaN."""
-    _last: list[Any] = field(default_factory=list, repr=False)
-
-    @property
-    def light(self) -> "Likelihood | None":
-        """The same without its value, where the logs are much of the cost of a pass."""
-        if not (self.link.canonical and self.design.in_memory):
-            return None
-        return Likelihood(self.design, self.link, False)
-
-    def rows(self, block: Block, theta: Array) -> tuple[Array, Tails]:
-        """A block's ``eta`` and tails. A one-block design keeps the latest, for a second pass."""
-        if self._last and self._last[0] is theta:
-            return self._last[1]
-        eta = block.eta(theta)
-        tails = self.link.tails(eta) if self.valued else Tails(*_NO_LOGS, *self.link.slopes(eta))
-        found = eta, tails
-        if self.design.is_small:
-            self._last[:] = theta, found
-        return found
-
-    def __call__(self, theta: Array, need: Need) -> Point:
-        link = self.link
-
-        def terms(block: Block) -> tuple[float, Array, Array | None]:
-            eta, tails = self.rows(block, theta)
-            value = loglik(block, tails) if self.valued else np.nan
-            gradient = block.z.project(score(block, tails))
-            if need is Need.GRADIENT:
-                return value, gradient, None
-            if need is Need.CURVATURE:
-                return value, gradient, block.z.gram(observed_weights(block, link, eta, tails))
-            return value, gradient, block.z.gram(expected_weights(block, tails))
-
-        value, gradient, gram = self.design.sum(terms)
-        curvature = gram if link.canonical or need is Need.CURVATURE else None
-        information = gram if link.canonical or need is Need.INFORMATION else None
-        return Point(theta, value, gradient, curvature, information)
-
-    def weights(self, theta: Array, block: Block) -> Array:
-        """The expected information of a block's rows at ``theta``."""
-        return expected_weights(block, Tails(*_NO_LOGS, *self.link.slopes(block.eta(theta))))

@@ -4,9 +4,8 @@ from collections.abc import Callable
 from enum import Enum, auto
 from typing import Any, NamedTuple, TypeAlias
 
-import numpy as np
-
 from ..._typing import Array
+from ..linalg.arrow import plus_diagonal
 
 
 class Need(Enum):
@@ -28,18 +27,28 @@ class Point(NamedTuple):
     information: Any = None
     """The likelihood's expected information."""
 
+    @classmethod
+    def of(
+        cls, theta: Array, value: float, gradient: Array, matrix: Any, need: Need, canonical: bool
+    ) -> "Point":
+        """With the one matrix that was needed, which under a canonical link is both."""
+        curvature = matrix if canonical or need is Need.CURVATURE else None
+        information = matrix if canonical or need is Need.INFORMATION else None
+        return cls(theta, value, gradient, curvature, information)
+
 
 Objective: TypeAlias = Callable[[Array, Need], Point]
 
 
 def with_ridge(objective: Objective, precision: Array, centre: Array | float = 0.0) -> Objective:
     """The objective less half a quadratic form, given as a matrix or as its diagonal."""
-    matrix = np.diag(precision) if precision.ndim == 1 else precision
+    is_diagonal = precision.ndim == 1
 
     def penalized(theta: Array, need: Need) -> Point:
         _, value, gradient, curvature, information = objective(theta, need)
-        pull = matrix @ (theta - centre)
-        curvature = None if curvature is None else curvature + matrix
+        pull = precision * (theta - centre) if is_diagonal else precision @ (theta - centre)
+        if curvature is not None:
+            curvature = plus_diagonal(curvature, precision) if is_diagonal else curvature + precision
         value -= pull @ (theta - centre) / 2
         return Point(theta, value, gradient - pull, curvature, information)
 
@@ -55,23 +64,3 @@ def along(objective: Objective, directions: Array, origin: Array | float = 0.0) 
         return Point(t, value, gradient @ directions, *matrices)
 
     return restricted
-
-
-def plus(first: Objective, second: Objective) -> Objective:
-    """The sum of two objectives."""
-
-    def total(theta: Array, need: Need) -> Point:
-        a, b = first(theta, need), second(theta, need)
-        return Point(
-            theta,
-            a.value + b.value,
-            a.gradient + b.gradient,
-            _sum_if_known(a.curvature, b.curvature),
-            _sum_if_known(a.information, b.information),
-        )
-
-    return total
-
-
-def _sum_if_known(first: Array | None, second: Array | None) -> Array | None:
-    return None if first is None or second is None else first + second

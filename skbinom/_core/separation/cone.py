@@ -1,75 +1,144 @@
-"""Linear programs over the cone of directions ``d`` with ``rows @ d >= 0``."""
+"""The cone of separating directions, and the signs that the coefficients take in it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg, optimize, sparse
+from scipy import linalg, optimize
 
 from ..._typing import Array
+from ..data.design import Block, Design
+from ..lazy import lazy
 
 # Rows have length 1, and a product below this counts as a tie.
-TIE = 1e-10
+_TIE = 1e-9
+# A direction shorter than this, found from one of length 1, is rounding error.
+_NEGLIGIBLE = 1e-7
+# The columns that are named have at least this share of the greatest part in the separation.
+_LEADING_SHARE = 0.2
 
 
-def unit_rows(rows: Array) -> Array:
+def parts_within(block: Block, axes: Array, sizes: Array) -> Array:
+    """Each row's part along orthonormal axes as a unit vector, or zeros if it has none.
+
+    The axes are in coordinates multiplied by the columns' ``sizes``.
+    """
+    rows = block.z.times(axes / sizes[:, None])
+    inside = np.linalg.norm(rows, axis=1)
+    whole = np.sqrt(block.z.row_lengths_squared(1 / sizes))
+    return rows * np.where(inside > _TIE * whole, 1 / inside, 0.0)[:, None]
+
+
+@dataclass
+class Cone:
+    design: Design
+    """Unwhitened, and with a count of 1 for each way in which a row is held."""
+    sizes: Array
+    """A typical size of each column."""
+    free: Array | None
+    """Columns that span the cone; None if it spans everything."""
+    heading: Array
+    """A direction that separates every row outside the overlap."""
+
+    @property
+    def is_empty(self) -> bool:
+        return self.free is not None and not self.free.size
+
+    @lazy
+    def span(self) -> Array:
+        """Orthonormal columns that span the cone, in coordinates multiplied by ``sizes``."""
+        if self.free is None:
+            return np.eye(self.design.size)
+        return np.linalg.qr(self.free * self.sizes[:, None])[0]
+
+    @lazy
+    def involved(self) -> Array:
+        """The coefficients that have no finite limit."""
+        if self.free is None:
+            return np.ones(self.design.size, dtype=bool)
+        basis, lengths = self.design.basis, 1 / self.sizes
+        if basis.centre is not None:
+            lengths[0] = np.linalg.norm(np.r_[1.0, basis.centre] / self.sizes)
+        slopes = basis.to_beta(self.span / self.sizes[:, None])
+        return np.linalg.norm(slopes, axis=1) > _TIE * lengths
+
+    @property
+    def direction(self) -> Array:
+        """The heading as coefficients, exactly zero for those with a finite limit."""
+        return self.design.basis.to_beta(self.heading) * self.involved
+
+    def leading_columns(self) -> Array:
+        """The positions of the columns along which the heading moves rows most, in that order."""
+        low, high = self.design.extremes
+        parts = np.abs(self.heading) * np.minimum(high - low, self.sizes) * self.involved
+        order = np.argsort(-parts, kind="stable")
+        return self.design.basis.positions[order[parts[order] >= _LEADING_SHARE * parts.max()]]
+
+    def overlaps(self, block: Block) -> Array:
+        """Which rows of a block, in the basis of `design`, no direction separates."""
+        return ~parts_within(block, self.span, self.sizes).any(axis=1)
+
+    def is_complete(self) -> bool:
+        return not self.design.sum(lambda block: np.count_nonzero(self.overlaps(block)))
+
+    def signs(self) -> tuple[Array, Array]:
+        """A sign that each coefficient takes in the cone, and whether it takes both."""
+        involved, size = self.involved, self.span.shape[1]
+        slopes = self.design.basis.to_beta(self.span / self.sizes[:, None])
+        slopes[involved] = _unit_rows(slopes[involved])
+        sign = np.where(involved, np.where(self.direction < 0, -1, 1), 0)
+        either, walls = np.zeros(len(sign), dtype=bool), np.empty((0, size))
+        for j in np.flatnonzero(involved & (size > 1)):
+            if not either[j]:
+                other, walls = self._nearest(-sign[j] * slopes[j], walls)
+                either[j] = other.any()
+                either |= sign * (slopes @ other) < -10 * _NEGLIGIBLE * np.linalg.norm(other)
+        return sign, either
+
+    def _nearest(self, wanted: Array, walls: Array) -> tuple[Array, Array]:
+        """A direction in the cone at an acute angle to one that is wanted, or zeros if none is.
+
+        ``walls`` are the rows that have objected so far. They are returned with any new ones.
+        """
+        while (heading := _projected(wanted, walls)).any():
+            more = np.unique(np.vstack([walls, self._objections(heading)]), axis=0)
+            if len(more) == len(walls):
+                break
+            walls = more
+        return heading, walls
+
+    def _objections(self, heading: Array) -> Array:
+        """The distinct rows that a direction puts furthest on the wrong side."""
+        count = 100 + 3 * len(heading)
+
+        def worst(rows: Array) -> Array:
+            rows = np.unique(rows, axis=0)
+            return rows[np.argsort(rows @ heading)[:count]]
+
+        def objections(block: Block) -> list[Array]:
+            rows = parts_within(block, self.span, self.sizes)
+            rows *= (block.successes - block.failures)[:, None]
+            return [worst(rows[rows @ heading < -_TIE * np.linalg.norm(heading)])]
+
+        return worst(np.concatenate(self.design.sum(objections)))
+
+
+def _unit_rows(rows: Array) -> Array:
     return rows / np.linalg.norm(rows, axis=1, keepdims=True)
 
 
-def _solve(cost: Array, rows: object, bounds: optimize.Bounds) -> Array:
-    result = optimize.milp(cost, constraints=optimize.LinearConstraint(rows, lb=0), bounds=bounds)
-    if result.x is None:
-        raise ArithmeticError(
-            f"The linear program that decides separation failed ({result.message}). "
-            "Remove nearly dependent columns, or fit with alpha > 0."
-        )
-    return result.x
+def _projected(wanted: Array, walls: Array) -> Array:
+    """The projection onto the cone ``walls @ d >= 0``, by non-negative least squares.
 
-
-def _stretch(rows: Array) -> Array:
-    """Coordinates in which the rows spread evenly over the directions that they span."""
-    _, values, vectors = linalg.svd(rows, full_matrices=len(rows) < rows.shape[1])
-    scale = np.ones(rows.shape[1])
-    spanned = np.flatnonzero(values > TIE * values[0])
-    scale[spanned] = values[0] / values[spanned]
-    return vectors.T * scale
-
-
-def interior(rows: Array) -> tuple[Array, Array]:
-    """A direction that is positive on as many rows as any is, and the span of all directions.
-
-    The span is an orthonormal basis, with no columns if only ``d = 0`` is in the cone.
+    It is made in coordinates where the walls spread evenly over the directions that they span.
     """
-    n_rows, size = rows.shape
-    coordinates = _stretch(rows)
-    for _ in range(4):
-        # Maximise the sum of t over 0 <= t <= min(1, rows @ d); every t is then 0 or 1.
-        scaled = unit_rows(rows @ coordinates)
-        solution = _solve(
-            np.r_[np.zeros(size), -np.ones(n_rows)],
-            sparse.hstack([sparse.csr_array(scaled), -sparse.eye_array(n_rows)]),
-            optimize.Bounds(
-                np.r_[np.full(size, -1e6), np.zeros(n_rows)],
-                np.r_[np.full(size, 1e6), np.ones(n_rows)],
-            ),
-        )
-        tied = solution[size:] < 1e-3
-        direction = coordinates @ solution[:size]
-        if not tied.any():
-            return direction, np.eye(size)
-        span = linalg.null_space(rows[tied], rcond=TIE / np.sqrt(tied.sum()))
-        # The solver's tolerance is 1e-7. If the ties it found are only that close, magnify
-        # the directions in which they differ and ask again.
-        values = linalg.svdvals(scaled[tied])[: size - span.shape[1]]
-        if values.min() > 1e-4:
-            break
-        coordinates = coordinates @ _stretch(scaled[tied])
-    return span @ (span.T @ direction), span
-
-
-def extreme(rows: Array, objective: Array) -> Array:
-    """The direction in the unit cube that goes furthest along the objective."""
-    coordinates = _stretch(rows)
-    cost = -objective @ coordinates
-    solution = _solve(
-        cost / np.abs(cost).max(), unit_rows(rows @ coordinates), optimize.Bounds(-1, 1)
-    )
-    gain = -cost @ solution / np.abs(cost).max()
-    return coordinates @ solution * (gain > 1e-7)
+    if not len(walls):
+        return wanted
+    _, values, vectors = linalg.svd(walls, full_matrices=len(walls) < walls.shape[1])
+    stretch, spanned = np.ones(walls.shape[1]), np.flatnonzero(values > _TIE * values[0])
+    stretch[spanned] = values[0] / values[spanned]
+    axes = vectors.T * stretch
+    normals, target = _unit_rows(walls @ axes).T, _unit_rows(wanted[None] @ axes)[0]
+    pushes, length = optimize.nnls(normals, -target, maxiter=100 * len(walls))
+    return axes @ (target + normals @ pushes) * (length > _NEGLIGIBLE)

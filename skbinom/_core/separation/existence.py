@@ -8,31 +8,31 @@ point, with scores ``u``, information weights ``w`` and scoring step ``d``, the 
 
 import numpy as np
 
-from ..._typing import Array
 from ..data.design import Block
-from ..linalg.cholesky import Cholesky
-from ..model.likelihood import Likelihood, expected_weights, score
+from ..linalg.curvature import Curvature
+from ..model.likelihood import Likelihood
 from ..optimize.objective import Point
 
-
-def loses_sign(block: Block, likelihood: Likelihood, theta: Array, step: Array) -> Array:
-    """The one-sided rows in which the step takes away over half of the score."""
-    tails = likelihood.link.tails(block.eta(theta))
-    u = score(block, tails)
-    taken = np.sign(u) * expected_weights(block, tails) * block.z.times(step)
-    return ((block.successes == 0) | (block.failures == 0)) & ~(taken <= np.abs(u) / 2)
+# Past this condition number, rounding could hide the rows that are running away.
+_TRUSTED_CONDITION = 1e10
+# w / |u| is a link's hazard: at most 1 for the logit, and under this until u underflows.
+_LARGEST_HAZARD = 1000.0
 
 
-def proves_existence(likelihood: Likelihood, point: Point, information: Cholesky | None) -> bool:
+def proves_existence(likelihood: Likelihood, point: Point, information: Curvature | None) -> bool:
     """Whether a point of the likelihood, with its information, rules out separation."""
-    # Past this condition number, rounding could hide the rows that are running away.
-    if information is None or not information.condition() < 1e10:
+    if information is None or not information.condition() < _TRUSTED_CONDITION:
         return False
     step = information.solve(point.gradient)
-    # w / |u| is a link's hazard: at most 1 for the logit, and under 1,000 until u underflows.
-    hazard = 1.0 if likelihood.link.canonical else 1000.0
-    if hazard * np.abs(step) @ likelihood.design.bounds() < 0.5:
+    hazard = 1.0 if likelihood.family.canonical else _LARGEST_HAZARD
+    if hazard * np.abs(step) @ likelihood.design.lengths < 0.5:
         return True
-    return not likelihood.design.sum(
-        lambda block: int(loses_sign(block, likelihood, point.theta, step).sum())
-    )
+
+    def sign_losses(block: Block) -> int:
+        """The one-sided rows in which the step takes away over half of the score."""
+        rows = likelihood.rows(block, point.theta)
+        taken = np.sign(rows.score) * rows.information * block.z.times(step)
+        one_sided = (block.successes == 0) | (block.failures == 0)
+        return np.count_nonzero(one_sided & ~(taken <= np.abs(rows.score) / 2))
+
+    return not likelihood.design.sum(sign_losses)
