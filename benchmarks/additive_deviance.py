@@ -1,0 +1,56 @@
+"""Out-of-fold deviance on raw public tables: ``python -m benchmarks.additive_deviance``."""
+
+import argparse
+import warnings
+
+import joblib
+import numpy as np
+import pandas as pd
+from scipy.stats import gmean
+from sklearn.metrics import log_loss
+from sklearn.model_selection import StratifiedKFold
+
+from . import additive_peers as models
+
+PEERS = {
+    "logistic": models.logistic,
+    "boosting": models.boosting,
+    "mgcv": models.bam,
+    "EBM": models.ebm,
+}
+
+
+def deviance(model, table):
+    """Per row, in three folds."""
+    X, y = models.load(*table)
+    p = np.empty(len(y))
+    for train, test in StratifiedKFold(3, shuffle=True, random_state=0).split(X, y):
+        p[test] = model(X.iloc[train], y[train], X.iloc[test])
+    return 2 * log_loss(y, p)
+
+
+def peer_deviance(peer, table):
+    return deviance(PEERS[peer], table)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cache", help="a folder that keeps the peers' results, which take long")
+    of_peer = joblib.Memory(parser.parse_args().cache, verbose=0).cache(peer_deviance)
+    warnings.simplefilter("ignore")
+    results = pd.DataFrame.from_dict(
+        {
+            table[1]: {peer: of_peer(peer, table) for peer in PEERS}
+            | {"skbinom": deviance(models.additive, table)}
+            for table in models.SIX + models.DOZEN
+        },
+        orient="index",
+    )
+    worst = results.skbinom / results.logistic
+    results.loc["geometric mean"] = gmean(results)
+    print(results.round(4).to_string())
+    print(f"\nAt worst {worst.max():.3f} times the logistic model's, on {worst.idxmax()}.")
+
+
+if __name__ == "__main__":
+    main()

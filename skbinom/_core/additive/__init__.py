@@ -1,0 +1,1 @@
+"""Additive models: curves, shrunk levels and pairs, smoothed by marginal likelihood."""

@@ -1,0 +1,195 @@
+"""How a column is laid on nodes: a number between two knots, and a level on one of its own.
+
+A function of the column is a value at each node. Its prior is a `Basis`: independent normal
+coefficients, whose variances are a sum of a few known spectra, each with an unknown multiple.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from ..._typing import Array
+
+# A column with more distinct values is summarised by this many, far more than it has knots.
+_SUMMARY_SIZE = 2048
+# A tie takes the room of at most this many knots, so that the rest go where they can be used.
+_TIE_ROOM = 1.5
+# In a pair, a straight line's prior variance beside a random walk's.
+_LINE_SHARE = 0.25
+
+
+class Basis(NamedTuple):
+    table: Array | None
+    """A row for each node and a column for each coefficient; None stands for the identity."""
+    spectra: dict[str, Array]
+    """For each kind of shape, every coefficient's prior variance per unit of that kind."""
+
+
+class Distribution(NamedTuple):
+    """The distinct values of a numeric column, in order, with their trials."""
+
+    values: Array
+    trials: Array
+    missing: float
+
+    @classmethod
+    def of(cls, x: Array, trials: Array | None) -> Distribution:
+        if trials is None:
+            values, totals = np.unique(x, return_counts=True)
+        else:
+            values, inverse = np.unique(x, return_inverse=True)
+            totals = np.bincount(inverse, trials)
+        finite = np.isfinite(values)
+        missing = float(totals[np.isnan(values)].sum())
+        values, totals = values[finite], totals[finite].astype(float)
+        if len(values) > _SUMMARY_SIZE:
+            below = np.cumsum(totals)
+            kept = np.unique(np.searchsorted(below, np.linspace(0, below[-1], _SUMMARY_SIZE)))
+            values, totals = values[kept], np.diff(below[kept], prepend=0)
+        return cls(values, totals, missing)
+
+    @property
+    def varies(self) -> bool:
+        return len(self.values) + (self.missing > 0) > 1
+
+    def axis(self, count: int) -> Knots:
+        """Up to ``count`` knots at quantiles, closer together in the tails."""
+        shares = self.trials / self.trials.sum()
+        kept = np.arange(len(shares))
+        if len(shares) > count:
+            room = np.cumsum(np.minimum(shares, _TIE_ROOM / count))
+            even = np.linspace(0, 1, count)
+            quantiles = (even + np.sin(np.pi / 2 * even) ** 2) / 2
+            kept = np.unique(np.searchsorted(room, quantiles * room[-1]))
+        knots, ranks = self.values[kept], (np.cumsum(shares) - shares / 2)[kept]
+        node, fraction = _between(self.values, knots)
+        totals = np.bincount(node, self.trials * (1 - fraction), len(knots) + 1)
+        totals = totals + np.bincount(node + 1, self.trials * fraction, len(knots) + 1)
+        totals[-1] = self.missing
+        return Knots(knots, ranks, totals / totals.sum())
+
+
+class Tally(NamedTuple):
+    """The trials of each code of a factor."""
+
+    trials: Array
+
+    @property
+    def varies(self) -> bool:
+        return np.count_nonzero(self.trials) > 1
+
+    def axis(self, count: int) -> Levels:
+        """Up to ``count`` of the commonest levels. The rest are pooled."""
+        commonest = np.argsort(-self.trials, kind="stable")[:count]
+        kept = np.sort(commonest[self.trials[commonest] > 0])
+        nodes = np.full(len(self.trials) + 1, len(kept))
+        nodes[kept] = np.arange(len(kept))
+        totals = np.bincount(nodes[:-1], self.trials, len(kept) + 1)
+        return Levels(nodes, totals / totals.sum())
+
+
+@dataclass(frozen=True, eq=False)
+class Knots:
+    """A linear spline that is flat past its ends. The last node is for a missing value."""
+
+    knots: Array
+    ranks: Array
+    """The share of trials below each knot, counting half of those on it."""
+    shares: Array
+    """Each node's share of the trials."""
+
+    def place(self, x: Array) -> tuple[Array, Array]:
+        """Each value's node, and how far it lies towards the next."""
+        return _between(x, self.knots)
+
+    def basis(self) -> Basis:
+        """Lines in the value and in its rank, and the eigenfunctions of a random walk in the rank.
+
+        The latter are close to cosines. Their variances fall as the frequency squared for the
+        walk, as its fourth power for a cubic smoothing spline, and not at all for knots that are
+        independent. Every function has mean zero, which a new missing value therefore gets.
+        """
+        count, missing = len(self.knots), self.shares[-1]
+        shares = self.shares[:-1] / (1 - missing)
+        lines = {"line": self.knots, "rank": self.ranks} if count > 2 else {"line": self.ranks}
+        blocks = {}
+        if count > 1:
+            blocks = {kind: _standardised(v, shares)[:, None] for kind, v in lines.items()}
+        spectra = {kind: (kind, np.ones(1)) for kind in blocks}
+        if count > 2:
+            walk = np.sqrt(np.diff(self.ranks)) * np.tri(count, count - 1, -1)
+            blocks["waves"], rough = principal_functions(walk, shares)
+            # The first wave is nearly the line in the rank, so the spline leaves it little.
+            smooth = np.minimum(rough, rough[min(1, len(rough) - 1)]) ** 2
+            shapes = {"smooth": smooth, "rough": rough, "spiky": np.ones(len(rough))}
+            spectra |= {kind: ("waves", v / v.sum()) for kind, v in shapes.items()}
+        blocks = {name: np.vstack([v, np.zeros(v.shape[1])]) for name, v in blocks.items()}
+        if missing:
+            blocks["missing"] = (np.arange(count + 1) == count)[:, None] - missing
+            spectra["missing"] = "missing", np.ones(1)
+        owners = np.repeat(list(blocks), [v.shape[1] for v in blocks.values()])
+        spread = {kind: np.zeros(len(owners)) for kind in spectra}
+        for kind, (block, variances) in spectra.items():
+            spread[kind][owners == block] = variances
+        return Basis(np.hstack(list(blocks.values())), spread)
+
+    def margin(self) -> tuple[Array, Array]:
+        """The functions from which a pair is built, and their variances."""
+        table, spectra = self.basis()
+        weights = {"line": _LINE_SHARE, "rank": _LINE_SHARE, "rough": 1.0, "missing": 1.0}
+        variances = sum(weights.get(kind, 0.0) * v for kind, v in spectra.items())
+        return principal_functions(table * np.sqrt(variances), self.shares)
+
+
+@dataclass(frozen=True, eq=False)
+class Levels:
+    """A node for each level. The last is for all others: those that are pooled, or new."""
+
+    nodes: Array
+    """For each code; the last serves any greater code."""
+    shares: Array
+
+    def place(self, codes: Array) -> tuple[Array, float]:
+        return self.nodes.take(codes, mode="clip"), 0.0
+
+    def basis(self) -> Basis:
+        """Independent levels, or for two the same line as for a column of zeros and ones."""
+        size = len(self.shares)
+        if size == 3 and not self.shares[-1]:
+            return Basis(self.margin()[0], {"line": np.ones(1)})
+        return Basis(None, {"levels": np.ones(size)})
+
+    def margin(self) -> tuple[Array, Array]:
+        return principal_functions(np.eye(len(self.shares)), self.shares)
+
+
+Axis: TypeAlias = Knots | Levels
+Profile: TypeAlias = Distribution | Tally
+
+
+def principal_functions(root: Array, shares: Array) -> tuple[Array, Array]:
+    """The Karhunen-Loève expansion of the covariance ``root @ root.T``, less its mean.
+
+    Returns functions that are orthonormal under ``shares``, and variances that fall and add up
+    to one. A node without trials gets zero, the mean.
+    """
+    centred = (root - shares @ root) * (shares > 0)[:, None]
+    variances, vectors = np.linalg.eigh((centred.T * shares) @ centred)
+    kept = np.flatnonzero(variances > 1e-10 * variances[-1])[::-1]
+    return centred @ vectors[:, kept] / np.sqrt(variances[kept]), variances[kept] / variances.sum()
+
+
+def _between(x: Array, knots: Array) -> tuple[Array, Array]:
+    position = np.interp(x, knots, np.arange(len(knots))) if len(knots) > 1 else np.zeros(len(x))
+    position[np.isnan(x)] = len(knots)
+    node = position.astype(np.intp)
+    return node, np.subtract(position, node, out=position)
+
+
+def _standardised(values: Array, shares: Array) -> Array:
+    values = (values - values[0]) / (values[-1] - values[0])
+    values -= shares @ values
+    return values / np.sqrt(shares @ values**2)

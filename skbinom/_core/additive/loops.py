@@ -1,0 +1,62 @@
+"""Compiled passes over strands. Row ``i`` of strand ``s`` puts ``low[s, i]`` on the node
+``node[s, i]`` and ``high[s, i]`` on the next. Importing this module loads Numba."""
+
+import numpy as np
+from numba import njit
+
+from ..._typing import Array
+
+Strands = tuple[Array, Array, Array]
+"""``node``, ``low`` and ``high``, each with a row for each strand."""
+
+# The strands of this many rows stay in cache while every pair of them is visited.
+_RUN = 1024
+# An unsigned index spares Numba a test for negative ones.
+_NEXT = np.uint32(1)
+
+
+@njit(cache=True, nogil=True)
+def add_values(strands: Strands, start: int, values: Array, out: Array) -> None:
+    """Add to ``out`` what the rows from ``start`` take of the nodes' values."""
+    stop = start + len(out)
+    for s in range(len(strands[0])):
+        node, low, high = _run(strands, s, start, stop)
+        for i in range(len(out)):
+            out[i] += low[i] * values[node[i]] + high[i] * values[node[i] + _NEXT]
+
+
+@njit(cache=True, nogil=True)
+def add_sums(strands: Strands, start: int, u: Array, out: Array) -> None:
+    """Share each row's ``u`` out among its nodes."""
+    for s in range(len(strands[0])):
+        node, low, high = _run(strands, s, start, start + len(u))
+        for i in range(len(u)):
+            out[node[i]] += low[i] * u[i]
+            out[node[i] + _NEXT] += high[i] * u[i]
+
+
+@njit(cache=True, nogil=True, fastmath={"contract"})
+def add_products(
+    left: Strands, right: Strands, halved: bool, start: int, w: Array, out: Array
+) -> None:
+    """Add ``left' diag(w) right``. If ``halved``, they are the same, and ``out + out.T`` is it."""
+    for first in range(0, len(w), _RUN):
+        weights = w[first : first + _RUN]
+        begin, end = start + first, start + first + len(weights)
+        for a in range(len(left[0])):
+            row, lower, upper = _run(left, a, begin, end)
+            for b in range(a if halved else 0, len(right[0])):
+                column, low, high = _run(right, b, begin, end)
+                share = 0.5 if halved and a == b else 1.0
+                for i in range(len(weights)):
+                    r, c, weight = row[i], column[i], share * weights[i]
+                    u, v, x, y = weight * lower[i], weight * upper[i], low[i], high[i]
+                    out[r, c] += u * x
+                    out[r, c + _NEXT] += u * y
+                    out[r + _NEXT, c] += v * x
+                    out[r + _NEXT, c + _NEXT] += v * y
+
+
+@njit(cache=True, inline="always")
+def _run(strands: Strands, s: int, start: int, stop: int) -> Strands:
+    return strands[0][s, start:stop], strands[1][s, start:stop], strands[2][s, start:stop]

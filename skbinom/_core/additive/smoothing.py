@@ -1,0 +1,169 @@
+"""The variances of the terms, by marginal likelihood.
+
+This is performance iteration (Gu, 1992): each Gram matrix defines a Gaussian working model, in
+which the variances take a few Newton steps on their logs, with the average information of Gilmour,
+Thompson and Cullis (1995), before the coefficients take one.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._typing import Array
+from ..data.design import Block
+from ..linalg.arrow import plus_diagonal
+from ..linalg.coded import Coded
+from ..linalg.curvature import Cholesky, Curvature, factorize
+from ..marginal.mode import laplace
+from ..model.family import Family
+from .terms import Term, spans
+
+# The log variances have a weak normal prior. It expects little curvature until the data show
+# some, keeps every variance finite, and lets terms learn from one another: each log variance
+# is its kind's mean plus a part for the model, for the kind, for the term and for itself.
+_MEANS = {"line": -4.0, "rank": -5.0, "smooth": -6.0, "rough": -6.0, "spiky": -7.0}
+_OTHER_MEAN = -4.0
+_MODEL_SD, _KIND_SD, _TERM_SD, _OWN_SD = 1.5, 2.0, 1.0, 2.25
+# A gain in log marginal likelihood that moves no prediction by a tenth of its standard error.
+_TOLERANCE = 0.02
+_MAX_LOG_STEP = 2.5
+_STEPS_PER_GRAM = 3
+_MAX_GRAMS = 100
+_MAX_HALVINGS = 30
+# The bases overlap, so that only the prior identifies them. It must not be lost in rounding.
+_LEAST_PRECISION = 1e-11
+
+
+class Prior:
+    """Independent normal coefficients, and the prior of their log variances."""
+
+    def __init__(self, terms: Sequence[Term]) -> None:
+        owners = np.array([k for k, term in enumerate(terms) for _ in term.spectra], dtype=int)
+        self.kinds = kinds = np.array([kind for term in terms for kind in term.spectra], dtype=str)
+        self.slices = spans([len(term.spectra) for term in terms])
+        """Each term's variances."""
+        self.fixed = np.concatenate([term.fixed_variances for term in terms])
+        self.spectra = np.zeros((len(kinds), len(self.fixed)))
+        coefficients = spans([term.width for term in terms])
+        for term, own, at in zip(terms, self.slices, coefficients, strict=True):
+            self.spectra[own, at] = np.reshape(list(term.spectra.values()), (-1, term.width))
+        self.mean = np.array([_MEANS.get(kind, _OTHER_MEAN) for kind in kinds])
+        covariance = _MODEL_SD**2 + _KIND_SD**2 * (kinds[:, None] == kinds)
+        covariance += _TERM_SD**2 * (owners[:, None] == owners) + _OWN_SD**2 * np.eye(len(kinds))
+        self.concentration = np.linalg.inv(covariance)
+
+    def precision(self, log_variances: Array) -> Array:
+        """Of each coefficient; zero where the prior is flat."""
+        return 1 / np.maximum(self.fixed + np.exp(log_variances) @ self.spectra, 1e-100)
+
+
+class Working:
+    """The Gaussian model with this Gram matrix and ``Z' W z``, at some log variances."""
+
+    def __init__(self, prior: Prior, gram: Any, response: Array, log_variances: Array) -> None:
+        self.prior, self.gram, self.response = prior, gram, response
+        self.log_variances = log_variances
+        self.precision = prior.precision(log_variances) + _LEAST_PRECISION * gram.diagonal()
+        factor = factorize(plus_diagonal(gram, self.precision))
+        if factor is None:
+            raise ValueError(
+                "The likelihood has no curvature left in floating point. Check that an offset is "
+                "on the scale of the link."
+            )
+        self.factor: Curvature = factor
+        self.coefficients = factor.solve(response)
+        deviation = log_variances - prior.mean
+        self.pull = prior.concentration @ deviation
+        peak = (response @ self.coefficients - deviation @ self.pull) / 2
+        self.value = laplace(peak, factor, self.precision)
+
+    def _derivatives(self) -> tuple[Array, Array, Array]:
+        """In the log variances: the gradient, the curvature, and the coefficients' derivatives."""
+        precision = self.precision
+        slopes = self.prior.spectra * np.exp(self.log_variances)[:, None] * precision
+        excess = precision * self.coefficients**2 - degrees_of_freedom(self.factor, precision)
+        gradient = slopes @ excess / 2
+        moves = slopes * self.coefficients
+        pulls = moves * precision
+        shifts = self.factor.solve(pulls.T)
+        information = (pulls @ moves.T - pulls @ shifts) / 2
+        # Far from the peak, the log scale bends the function by as much as it slopes.
+        curvature = information + np.diag(np.abs(gradient) / 2) + self.prior.concentration
+        return gradient - self.pull, curvature, shifts
+
+    def covariance(self, factor: Curvature) -> tuple[Array, Array]:
+        """The posterior covariance of the coefficients, as ``root @ root.T + diag(own)``.
+
+        It is the inverse of the factored curvature (Wahba, 1983), plus a first-order term for the
+        uncertainty of the variances (Kass and Steffey, 1989).
+        """
+        _, curvature, shifts = self._derivatives()
+        axes: Any
+        own: Any
+        if isinstance(factor, Cholesky):
+            axes, own = factor.inverse_root(), np.zeros(len(shifts))
+        else:
+            axes, own = (eliminated := factor.covariance()).axes, eliminated.own
+        extra = np.linalg.solve(np.linalg.cholesky(curvature), shifts.T).T
+        return np.hstack([axes, extra]), own
+
+    def improved(self) -> Working:
+        """After one step; itself if there is little to gain."""
+        gradient, curvature, _ = self._derivatives()
+        step = np.linalg.solve(curvature, gradient)
+        step, gain = step.clip(-_MAX_LOG_STEP, _MAX_LOG_STEP), step @ gradient / 2
+        while gain > _TOLERANCE:
+            trial = Working(self.prior, self.gram, self.response, self.log_variances + step)
+            if trial.value > self.value:
+                return trial
+            step, gain = step / 2, gain / 2
+        return self
+
+
+class Smoothed(NamedTuple):
+    coefficients: Array
+    eta: Array
+    weights: Array
+    """Those of the last Gram matrix."""
+    working: Working
+    n_iter: int
+    converged: bool
+
+
+def smooth(
+    family: Family, block: Block, prior: Prior, coefficients: Array, log_variances: Array
+) -> Smoothed:
+    """Climb from the given coefficients and log variances."""
+    z, rows = block.z, family.at(block, block.eta(coefficients))
+    for n_iter in range(1, _MAX_GRAMS + 1):
+        weights = rows.information
+        gram = z.curvature(weights)
+        response = gram @ coefficients + z.project(rows.score)
+        working = first = Working(prior, gram, response, log_variances)
+        for _ in range(_STEPS_PER_GRAM):
+            working, earlier = working.improved(), working
+            if working is earlier:
+                break
+        log_variances, precision = working.log_variances, working.precision
+
+        step = working.coefficients - coefficients
+        eta_step, gain = z.times(step), 0.0
+        for _ in range(_MAX_HALVINGS):
+            trial = family.at(block, rows.eta + eta_step)
+            gain = trial.value - rows.value - (precision * step) @ (coefficients + step / 2)
+            if gain > -_TOLERANCE:
+                coefficients, rows = coefficients + step, trial
+                break
+            step, eta_step = step / 2, eta_step / 2
+        if max(gain, working.value - first.value) < 5 * _TOLERANCE:
+            return Smoothed(coefficients, rows.eta, weights, working, n_iter, True)
+    return Smoothed(coefficients, rows.eta, weights, working, _MAX_GRAMS, False)
+
+
+def degrees_of_freedom(factor: Curvature, precision: Array) -> Array:
+    """Each coefficient's: the share of its prior variance that the data remove."""
+    size = len(precision)
+    return 1 - precision * factor.variances(Coded(np.arange(size), size))

@@ -1,0 +1,1 @@
+"""The additive model as a scikit-learn classifier."""

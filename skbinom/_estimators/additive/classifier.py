@@ -1,0 +1,327 @@
+"""`BinomialAdditiveClassifier`."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from ..._core.additive.fit import Data, fit_additive
+from ..._core.additive.model import AdditiveModel, Effect
+from ..._core.data.design import Part
+from ..._core.data.response import Response
+from ..._core.fitting.goodness import row_deviances
+from ..._core.model.family import Binomial
+from ..._core.threads import numerics
+from ..._input.response import read_training_response
+from ..._input.tables import Table, check_columns, read_table, row_index
+from ..._report.summary import Summary
+from ..._typing import Array
+from ...links import Link, get_link
+from ..linear import LinearClassifier as LinkClassifier
+from ..record import FitRecord
+from ..training import check_offset, offset_sums
+from . import report
+from .inputs import Inputs
+from .outline import Outline
+
+
+class BinomialAdditiveClassifier(LinkClassifier):
+    """Curves, shrunk levels and the pairs that matter, from a raw table, with nothing to tune.
+
+    Each number gets a penalised spline, which is flat past the training range, each factor
+    shrunk levels, and a missing value an effect of its own. Constant columns and identifiers are
+    left out. All smoothing is chosen by marginal likelihood, so the fit is deterministic, and
+    finite on separated data. The counterparts are mgcv's ``bam`` and the explainable boosting
+    machine.
+
+    Parameters
+    ----------
+    formula : str, optional
+        Terms chosen by hand: ``s(x)`` for a curve, ``s(x, k=5)`` for one with five knots,
+        ``(1 | g)`` for shrunk levels, and ``s(x, by=g)`` or ``s(x, z)`` for a pair with the
+        effects of both its columns. Plain terms are not shrunk, and take no missing values.
+    interactions : "auto", int or list of pairs, default="auto"
+        With "auto", the pairs that the data support, or with a formula none but its own. A
+        number asks for that many of the best, and a list names the columns of each pair.
+    link : str or Link, default="logit"
+        Any unbounded link.
+    offset : str or int, optional
+        The name or position of a column of ``X`` whose coefficient is fixed at 1.
+    weight_type : {"auto", "frequency", "sampling"}, default="auto"
+        What ``sample_weight`` means, as in `BinomialGLMClassifier`. Sampling weights are scaled
+        to Kish's effective sample size, which then sets the smoothing and the bands.
+
+    Attributes
+    ----------
+    edf_ : dict
+        Each term's effective degrees of freedom. Without a formula a term has its column's name,
+        and a pair is ``"a:b"``.
+    importances_ : dict
+        Each term's mean absolute contribution over the training trials.
+    interactions_ : list of tuple
+        The columns of each pair.
+    ignored_ : dict
+        The columns that have no term, with the reasons.
+    deviance_, loglik_ : float
+        Of the training data.
+    aic_ : float
+        With the effective degrees of freedom. It does not count the search for pairs.
+    converged_ : bool
+    n_iter_ : int
+        The rounds of smoothing, each of which forms one Gram matrix.
+    classes_, link_, n_features_in_, feature_names_in_
+        As in `BinomialGLMClassifier`.
+
+    Examples
+    --------
+    >>> from skbinom import datasets
+    >>> passengers = datasets.load_titanic()
+    >>> X, y = passengers[["Name", "Sex", "Age", "Pclass"]], passengers.Survived
+    >>> model = BinomialAdditiveClassifier().fit(X, y)
+    >>> model.interactions_, model.ignored_
+    """
+
+    model_: AdditiveModel
+    effects_: dict[str, Effect]
+    inputs_: Inputs
+    ignored_: dict[str, str]
+    deviance_: float
+    loglik_: float
+    converged_: bool
+
+    def __init__(
+        self,
+        formula: str | None = None,
+        *,
+        interactions: Any = "auto",
+        link: str | Link = "logit",
+        offset: str | int | None = None,
+        weight_type: str = "auto",
+    ) -> None:
+        self.formula = formula
+        self.interactions = interactions
+        self.link = link
+        self.offset = offset
+        self.weight_type = weight_type
+
+    @numerics()
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn the terms and their smoothing.
+
+        Parameters
+        ----------
+        X : data frame or array
+            Numbers, strings, categoricals and booleans, any of which may be missing.
+        y : array-like
+            Labels, `counts`, or proportions with the trials as ``sample_weight``.
+        sample_weight : array-like, optional
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> from skbinom import counts, datasets
+        >>> beetles = datasets.load_beetles()
+        >>> X, y = beetles[["dose"]], counts(beetles.killed, trials=beetles.number)
+        >>> BinomialAdditiveClassifier().fit(X, y).predict_proba(X)[:, 1].round(2)
+        """
+        if not (link := get_link(self.link)).unbounded:
+            raise ValueError(
+                f"The {link.name} link bounds the linear predictor, which a sum of curves does not "
+                "respect. Use the logit link, and analyze(...).marginal_effects() for risk "
+                "differences or ratios."
+            )
+        table = _dense_table(X)
+        response = read_training_response(y, sample_weight, table.shape[0], self.weight_type)
+        successes, failures = _effective_counts(response)
+        trials, is_grouped = successes + failures, response.form != "labels"
+        outline = Outline(
+            table, None if (trials == 1).all() else trials, trials.max() > 1 and is_grouped
+        )
+        if self.formula is None:
+            outline.add_columns(self.offset)
+        else:
+            outline.add_formula(self.formula, self.offset)
+        plan, inputs = outline.plan(outline.add_pairs(self.interactions)), outline.inputs
+        plain, offset = inputs.read_linear(table, warn=False)
+        if offset is not None:
+            check_offset(
+                offset_sums(Part(None, successes, failures, offset)), str(inputs.offset_name)
+            )
+        terms = outline.terms(plain, trials / trials.sum(), trials.sum())
+        data, used = Data(outline.columns + plain, successes, failures, offset), response.occupied
+        model, eta = fit_additive(
+            Binomial(link), data if used is None else data.take(used), terms, plan
+        )
+        if not model.converged:
+            warnings.warn(
+                "The smoothing did not settle, so the fit may be short of its best. Look for a "
+                "column or an offset that gives the outcome away.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+
+        effects = {}
+        for effect in model.effects:
+            name = outline.name_of(effect.term)
+            while name in effects:  # A column may itself be called "a:b".
+                name += "'"
+            effects[name] = effect
+        pairs = [sorted(e.term.inputs) for e in model.effects if len(e.term.inputs) == 2]
+        how = {"method": "additive", "weight_type": response.weight_type}
+        fitted = {
+            "model_": model,
+            "effects_": effects,
+            "inputs_": inputs,
+            "ignored_": outline.ignored,
+            "edf_": {name: effect.edf for name, effect in effects.items()},
+            "importances_": {name: effect.importance for name, effect in effects.items()},
+            "interactions_": [tuple(inputs.inputs[j].name for j in pair) for pair in pairs],
+            "n_iter_": model.n_iter,
+            "converged_": model.converged,
+            "classes_": response.classes,
+            "link_": link,
+            "n_features_in_": table.shape[1],
+            "record_": FitRecord(link, response.classes, True, None, is_grouped, **how),
+            **statistics(model, link, response, eta),
+        }
+        if table.names is not None:
+            fitted["feature_names_in_"] = np.array(table.names, dtype=object)
+        self._replace_fit(fitted)
+        return self
+
+    def _map_rows(self, X: Any, function: Callable[[Array], Any], width: int) -> Array:
+        table, columns, offset = read_rows(self, X)
+        eta = np.full(table.shape[0], self.model_.baseline) + (0.0 if offset is None else offset)
+        for effect in self.model_.effects:
+            eta += effect.contribution(columns)
+        with np.errstate(all="ignore"):
+            return np.column_stack(function(eta))
+
+    def contributions(self, X: Any) -> pd.DataFrame:
+        """What each term adds to each row's linear predictor: the reasons for a prediction.
+
+        Parameters
+        ----------
+        X : data frame or array
+
+        Returns
+        -------
+        DataFrame
+            A column for each term, centred on the training data, one for any offset, and last
+            the ``baseline``. Each row adds up to `predict_linear`.
+
+        Examples
+        --------
+        >>> from skbinom import datasets
+        >>> passengers = datasets.load_titanic()
+        >>> X, y = passengers[["Sex", "Age", "Pclass"]], passengers.Survived
+        >>> BinomialAdditiveClassifier().fit(X, y).contributions(X[:2]).round(1)
+        """
+        table, columns, offset = read_rows(self, X)
+        values = [effect.contribution(columns) for effect in self.effects_.values()]
+        names = [*self.effects_, *[self.inputs_.offset_name] * (offset is not None), "baseline"]
+        values += [offset] * (offset is not None) + [np.full(table.shape[0], self.model_.baseline)]
+        return pd.DataFrame(np.array(values).T, row_index(X, table.shape[0]), names, copy=False)
+
+    def summary(self) -> Summary:
+        """Each term's effective degrees of freedom and importance, the most important first.
+
+        There are no p-values, since none would hold after the smoothing and the search.
+
+        Returns
+        -------
+        Summary
+            It prints as text, and has the terms as ``table``.
+
+        Examples
+        --------
+        >>> from skbinom import datasets
+        >>> passengers = datasets.load_titanic()
+        >>> X, y = passengers[["Sex", "Age", "Pclass"]], passengers.Survived
+        >>> BinomialAdditiveClassifier().fit(X, y).summary().table.round(1)
+        """
+        check_is_fitted(self)
+        return report.summary(self)
+
+    def term_table(self, term: str, level: float = 0.95) -> pd.DataFrame:
+        """A term's contribution at each of its knots, levels or cells, with a Bayesian band.
+
+        A curve is straight between its knots. A band has about its stated coverage on average
+        over the rows, and less at a sharp peak or a step.
+
+        Parameters
+        ----------
+        term : str
+            A key of ``edf_``.
+        level : float, default=0.95
+
+        Returns
+        -------
+        DataFrame
+            With each row's ``share`` of the training trials. A missing number is NaN in the
+            index. For a plain term of a formula, the rows are its coefficients.
+
+        Examples
+        --------
+        >>> from skbinom import datasets
+        >>> passengers = datasets.load_titanic()
+        >>> X, y = passengers[["Sex", "Age", "Pclass"]], passengers.Survived
+        >>> BinomialAdditiveClassifier().fit(X, y).term_table("Pclass").round(1)
+        """
+        check_is_fitted(self)
+        return report.term_table(self, term, level)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse, tags.input_tags.allow_nan = False, True
+        return tags
+
+
+def read_rows(
+    model: BinomialAdditiveClassifier, X: Any, warn: bool = True
+) -> tuple[Table, list[Any], Array | None]:
+    """New rows as a table, as the core's columns, and their offset."""
+    check_is_fitted(model)
+    table = _dense_table(X)
+    if model.inputs_.formula is None:
+        check_columns(model, table)
+    return table, *model.inputs_.read(table, warn)
+
+
+def statistics(
+    model: AdditiveModel, link: Link, response: Response, eta: Array
+) -> dict[str, float]:
+    """From the linear predictor of the rows that have trials."""
+    used = response if response.occupied is None else response.take(response.occupied)
+    log_p, log_q = link.log_probabilities(eta)
+    deviance = row_deviances(used.successes, used.failures, log_p, log_q).sum()
+    loglik = used.successes @ log_p + used.failures @ log_q + used.log_binomial_coefficients()
+    edf = 1 + sum(effect.edf for effect in model.effects)
+    aic = np.nan if response.sampling else 2 * (edf - loglik)
+    return {"deviance_": float(deviance), "loglik_": float(loglik), "aic_": float(aic)}
+
+
+def _dense_table(X: Any) -> Table:
+    if sparse.issparse(X):
+        raise TypeError(
+            "X is sparse, and the additive model needs dense columns. Pass the raw table, whose "
+            "factors need no encoding, or X.toarray()."
+        )
+    return read_table(X)
+
+
+def _effective_counts(response: Response) -> tuple[Array, Array]:
+    """Unequal sampling weights carry less information than as many equal ones."""
+    if not response.sampling or response.frequency is None:
+        return response.successes, response.failures
+    share = response.trials.sum() / (response.trials @ response.frequency)
+    return response.successes * share, response.failures * share
