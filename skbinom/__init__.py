@@ -3,17 +3,19 @@
 from importlib.metadata import version
 
 from . import datasets, links, metrics, model_selection, priors
+from ._estimators.additive.classifier import BinomialAdditiveClassifier
 from ._estimators.bayesian import BayesianBinomialClassifier
 from ._estimators.cv import BinomialGLMClassifierCV
 from ._estimators.firth import FirthLogisticRegression
 from ._estimators.glm import BinomialGLMClassifier
 from ._estimators.resampled import ResampledClassifier
 from ._estimators.separation import SeparationResult, detect_separation
+from ._inference.additive import AdditiveAnalysis
 from ._inference.analysis import Analysis
 from ._inference.bayesian import BayesianAnalysis
 from ._inference.entry import analyze, compare
-from ._input.grouping import aggregate, expand
 from ._inference.pooling import PooledAnalysis, pool
+from ._input.grouping import aggregate, expand
 from ._input.response import counts
 from ._report.summary import Summary
 from .exceptions import SeparationError, SeparationWarning, UnseenLevelWarning
@@ -23,9 +25,11 @@ from .model_selection._bootstrap import BootstrapResult, bootstrap
 __version__ = version("skbinom")
 
 __all__ = [
+    "AdditiveAnalysis",
     "Analysis",
     "BayesianAnalysis",
     "BayesianBinomialClassifier",
+    "BinomialAdditiveClassifier",
     "BinomialGLMClassifier",
     "BinomialGLMClassifierCV",
     "BootstrapResult",

@@ -48,7 +48,7 @@ def aliasing_from_gram(
     if is_centred:
         # Centring hides that a column is constant but for its rounding.
         per_row = design.n_rows / sum(design.totals)
-        residuals = np.sqrt(per_row / factor.covariance().diagonal())
+        residuals = np.sqrt(per_row / factor.inverse_diagonal())
         if (residuals <= (_precision(design) * lengths)[kept]).any():
             return None
     if kept.all():

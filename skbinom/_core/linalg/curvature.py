@@ -45,6 +45,14 @@ class Curvature(ABC):
         """The diagonal of ``Z H^-1 Z'``; times the rows' weights, these are their leverages."""
 
     @abstractmethod
+    def root(self) -> tuple[Array, Array]:
+        """``root`` and ``own`` such that the inverse is ``root @ root.T + diag(own)``."""
+
+    def inverse_diagonal(self) -> Array:
+        root, own = self.root()
+        return np.einsum("ij,ij->i", root, root) + own
+
+    @abstractmethod
     def covariance(self) -> Covariance:
         """``H^-1``."""
 
@@ -90,6 +98,9 @@ class Cholesky(Curvature):
     def inverse_root(self) -> Array:
         """The upper triangular ``root`` for which ``root @ root.T`` is the inverse."""
         return self._root
+
+    def root(self) -> tuple[Array, Array]:
+        return self._root, np.zeros(len(self.upper))
 
     def inverse(self) -> Array:
         return np.dot(self._root, self._root.T)
@@ -141,10 +152,12 @@ class Eliminated(Curvature):
 
     @lazy
     def _inverse(self) -> tuple[Array, Array]:
-        """``root`` and ``own`` such that the inverse is ``root @ root.T + diag(own)``."""
         arrow, root = self.matrix, self.schur.inverse_root()
         own = arrow.merged(1 / arrow.shaft, np.zeros(len(root)))
         return arrow.merged(-self.means @ root, root), own
+
+    def root(self) -> tuple[Array, Array]:
+        return self._inverse
 
     def variances(self, z: Matrix) -> Array:
         root, own = self._inverse
