@@ -21,9 +21,11 @@ _MAX_SETTINGS = 1000
 def read_variables(variables: Variables, names: Any) -> list[Variable]:
     if isinstance(names, Mapping):
         raise TypeError("variables must be a name or a list of names. Give amounts with per=.")
-    names = variables.all if names is None else names
-    listed = names if pd.api.types.is_list_like(names) else [names]
-    chosen = [variables.get(name, "variables") for name in dict.fromkeys(listed)]
+    if names is None:
+        chosen = list(variables.all.values())
+    else:
+        listed = names if pd.api.types.is_list_like(names) else [names]
+        chosen = [variables.get(name, "variables") for name in dict.fromkeys(listed)]
     count = sum(len(variable.bands) - 1 for variable in chosen if variable.bands)
     check_size(count, len(variables.preprocessing.names), "Name fewer with variables=.")
     return chosen

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from .._core.data.design import Block
-from .._core.model.family import Binomial, BinomialRows
+from .._core.model.family import BinomialRows
 from .._input.tables import to_pandas
 from .._input.vectors import as_array
 from .._typing import Array
@@ -41,7 +41,7 @@ def sandwich(fit: LikelihoodFit, cov: str, clusters: Array | None) -> Uncertaint
 
 
 def fitted_rows(fit: LikelihoodFit, block: Block) -> BinomialRows:
-    return Binomial(fit.link).at(block, block.eta(fit.theta))
+    return fit.family.at(block, block.eta(fit.theta))
 
 
 def _row_meat(fit: LikelihoodFit, cov: str) -> Array:

@@ -1,6 +1,6 @@
 """Which model columns each input feeds, and which columns make up a term."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,6 @@ import pandas as pd
 from .._core.linalg.matrix import Bordered
 from .._typing import Array
 from ..formula import Formula
-from .pipeline import nested
 from .preprocessing import Preprocessing
 
 # This many rows stand for a larger table, if each column varies in enough of them.
@@ -20,13 +19,10 @@ _LONGEST_INTERACTION = 3
 
 def columns_fed(preprocessing: Preprocessing, rows: Array) -> dict[Any, Array]:
     """For each input that matters, the columns of the model matrix that it moves."""
-    if preprocessing.is_plain:
-        return {name: np.array([j + 1]) for j, name in enumerate(preprocessing.input_names)}
-    inputs = preprocessing.inputs
-    if preprocessing.sources is not None and not preprocessing.steps:
-        known = preprocessing.sources
-        return {name: np.array(known[name], dtype=int) + 1 for name in inputs if name in known}
-    rows = _telling_rows(preprocessing, rows)
+    if (known := preprocessing.known_sources) is not None:
+        names = (name for name in preprocessing.input_names if name in known)
+        return {name: np.array(known[name], dtype=int) + 1 for name in names}
+    inputs, rows = preprocessing.inputs, _telling_rows(preprocessing, rows)
     fed = _probe(preprocessing, dict.fromkeys(inputs, rows))
     missing = inputs[list(fed)].isna().iloc[rows]
     if not missing.any(axis=None):
@@ -59,6 +55,14 @@ def _probe(preprocessing: Preprocessing, rows_of: Mapping[Any, Array]) -> dict[A
         if (moved := ~(gap <= 1e-14 * size * len(rows))).any():
             fed[name] = columns[moved]
     return fed
+
+
+def nested(step: Any) -> Iterator[Any]:
+    """A fitted transformer and all those inside it."""
+    yield step
+    for attribute in ("steps", "transformers_", "transformer_list"):
+        for entry in vars(step).get(attribute, ()) if hasattr(step, "__dict__") else ():
+            yield from nested(entry[1])
 
 
 def formula_terms(preprocessing: Preprocessing) -> list[str | None]:

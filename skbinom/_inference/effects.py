@@ -97,12 +97,16 @@ class _Question:
         self, everyone: Population, setting: dict[Any, Any], chosen: Sequence[Variable]
     ) -> Iterator[tuple[Label, Array]]:
         """Each variable's effects, over the rows in which it is known."""
-        sloped = [variable for variable in chosen if self._has_slope(variable)]
-        complete = [variable for variable in sloped if everyone.where_known(variable) is everyone]
+        populations = [everyone.where_known(variable) for variable in chosen]
+        complete = [
+            variable
+            for variable, population in zip(chosen, populations, strict=True)
+            if population is everyone and self._has_slope(variable)
+        ]
         # Slopes over the same rows share the link's density.
         shared = self._slopes(everyone, setting, complete) if complete else {}
-        for variable in chosen:
-            name, population = variable.name, everyone.where_known(variable)
+        for variable, population in zip(chosen, populations, strict=True):
+            name = variable.name
             if not len(population.rows):
                 continue
             if name in self.per:

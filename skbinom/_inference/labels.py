@@ -1,6 +1,7 @@
 """What the rows of a table are about, and the event that it describes."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -54,9 +55,23 @@ def event_title(event: str) -> str:
 
 def frame(columns: Mapping[Any, Any], index: Any, event: str, method: Any = None) -> pd.DataFrame:
     """A table whose row axis is named for the event, and its column axis for the method."""
-    table = pd.DataFrame(columns, pd.Index(index, name=event_title(event)), copy=False)
-    table.columns.name = method
+    # pandas takes one block of numbers in half the time that it takes the same columns singly.
+    block, others = np.empty((len(columns), len(index))), {}
+    for j, column in enumerate(columns.values()):
+        if isinstance(column, np.ndarray) and column.dtype == float:
+            block[j] = column
+        else:
+            others[j] = column
+    rows, headings = pd.Index(index, name=event_title(event)), _headings(*columns)
+    table = pd.DataFrame(block.T, rows, headings.copy(method, deep=True), copy=False)
+    for j, column in others.items():
+        table.isetitem(j, column)
     return table
+
+
+@lru_cache
+def _headings(*names: Any) -> pd.Index:
+    return pd.Index(names)
 
 
 def labelled(table: Any, labels: Sequence[Label], event: str, method: Any = None) -> pd.DataFrame:

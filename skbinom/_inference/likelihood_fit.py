@@ -10,16 +10,16 @@ import numpy as np
 from scipy import linalg
 
 from .._core.data.aliasing import least_norm
-from .._core.data.conditioning import is_well_conditioned, whitened
 from .._core.data.design import Design
 from .._core.data.moments import mean_squares
-from .._core.fitting.corrections import augmented_data, joint_likelihood
+from .._core.fitting.corrections import Augmented
 from .._core.fitting.firth import Method, firth
 from .._core.fitting.problem import prepare
 from .._core.fitting.start import level_start
 from .._core.linalg.curvature import Cholesky
+from .._core.model.family import Binomial
 from .._core.model.likelihood import Likelihood
-from .._core.optimize.newton import Stopping, maximize
+from .._core.optimize.newton import Stopping, newton
 from .._core.optimize.objective import Need, Point, along
 from .._core.profile.batch import local_design
 from .._core.profile.bounds import profile
@@ -57,7 +57,7 @@ class LikelihoodFit(Estimates):
         self.estimator, self.training, self.variables = estimator, training, variables
         self.record = record = estimator.record_
         self.link, self.has_intercept, self.df = record.link, record.intercept, record.wald_df
-        self.event = event_of(training.response)
+        self.event, self.family = event_of(training.response), Binomial(record.link)
         self.cov, self.cluster = request.cov, self._read_clusters(request.cluster)
         if training.design.size > MAX_PARAMETERS:
             raise ValueError(
@@ -75,7 +75,7 @@ class LikelihoodFit(Estimates):
             raise ValueError("The model has no parameters, so there is nothing to analyse.")
 
         self.theta = self.design.basis.to_theta(self.beta[self.positions[self.aliasing.kept]])
-        self.point = Likelihood(self.design, self.link)(self.theta, Need.INFORMATION)
+        self.point = Likelihood(self.design, self.family)(self.theta, Need.INFORMATION)
         check_likelihood(estimator, training, self.beta[self.positions], self.point.value)
         self.inverse_root = self._conditioned().inverse_root()
         """Times its transpose, it is the inverse information."""
@@ -85,13 +85,10 @@ class LikelihoodFit(Estimates):
 
     def _conditioned(self) -> Cholesky:
         """The information, after a change of basis if it needs one."""
-        design, likelihood = self.design, Likelihood(self.design, self.link)
-        information = Cholesky.of(self.point.information)
-        if not is_well_conditioned(information, design):
-            better = whitened(design, lambda block: likelihood.weights(self.theta, block)) or design
-            self.problem = self.problem.rebased(better)
-            self.theta = better.basis.from_other(design.basis, self.theta)
-            self.point = Likelihood(better, self.link)(self.theta, Need.INFORMATION)
+        before, information = self.problem, Cholesky.of(self.point.information)
+        self.problem, self.theta = before.conditioned(self.family, self.theta, information)
+        if self.problem is not before:
+            self.point = Likelihood(self.design, self.family)(self.theta, Need.INFORMATION)
             information = Cholesky.of(self.point.information)
         if information is None:
             raise ValueError("The fit's information is singular. Use FirthLogisticRegression.")
@@ -283,18 +280,15 @@ class LikelihoodFit(Estimates):
         if not self.record.correction:
             return data, self.theta, self.inverse_root
         theta = self._before_correction
-        information = Likelihood(self.design, self.link)(theta, Need.INFORMATION).information
+        information = Likelihood(self.design, self.family)(theta, Need.INFORMATION).information
         factor = cast(Cholesky, Cholesky.of(information))
         if self.record.correction == "flic":
             return data, theta, factor.inverse_root()
-        data = augmented_data(self.design, self.link, theta, factor)
-        joint, theta = joint_likelihood(data, self.link), np.r_[self.theta, 0.0]
-        indicator = np.eye(len(theta))[:, -1:]
-        theta[-1:] = maximize(
-            along(joint, indicator, theta), theta[-1:], np.ones(1), Stopping()
-        ).theta
+        joint, theta = Augmented.at(self.design, self.link, theta, factor), np.r_[self.theta, 0.0]
+        indicator = along(joint, np.eye(len(theta), 1)[::-1], theta)
+        theta[-1:] = newton(indicator, theta[-1:], np.ones(1), Stopping()).theta
         factor = cast(Cholesky, Cholesky.of(joint(theta, Need.INFORMATION).information))
-        return data, theta, factor.inverse_root()
+        return joint.as_designs(), theta, factor.inverse_root()
 
     @cached_property
     def peak(self) -> Peak:
@@ -302,7 +296,7 @@ class LikelihoodFit(Estimates):
         level = theta.copy()
         level[: self.design.size] = level_start(self.design, self.link).theta
         jeffreys = self.record.method == "jeffreys" and self.record.correction != "flac"
-        weights = partial(Likelihood(self.design, self.link).weights, self.theta)
+        weights = partial(Likelihood(self.design, self.family).weights, self.theta)
         scant = (
             self.estimator.separated_
             and self.design.gather(weights).sum() < _SCANT_INFORMATION * self.design.size

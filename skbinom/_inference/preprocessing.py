@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from .._core.linalg.matrix import Bordered, Dense, Matrix, as_matrix
 from .._estimators.linear import LinearClassifier
-from .._input.features import is_polars
-from .._input.tables import take_rows, to_pandas
+from .._input.pipelines import output_names
+from .._input.tables import is_frame, read_table, take_rows, to_pandas
+from .._input.values import Values
 from .._typing import Array
-from .pipeline import output_names
+from ..formula._terms import Terms
 
 # A sparse table is made dense before one of its columns is changed: 0.8 GB at this size.
 _MAX_CELLS = 100_000_000
@@ -39,14 +41,53 @@ class Preprocessing:
     """The columns that each of the estimator's inputs feeds, if it knows."""
     is_plain: bool = False
     """Whether the model's columns are the table's own."""
+    direct: Terms | None = None
+    """Terms that lead all the way from the table, and so can build a few columns alone."""
 
     @classmethod
     def of(cls, steps: list[Any], estimator: LinearClassifier, X: Any) -> Preprocessing:
         def encode(table: Any) -> Matrix:
             return as_matrix(estimator._read_new(table).x)
 
-        names = output_names(steps, estimator)
-        return cls(steps, X, encode, names, estimator._offset, is_plain=not steps)
+        terms, offset = estimator.record_.terms, estimator.record_.offset
+        if terms is not None and not terms.is_plain:
+            return cls.of_terms(steps, X, encode, terms)
+        if len(steps) == 1 and (made := getattr(steps[0], "model_terms_", None)) is not None:
+            return replace(cls.of_terms([], X, encode, made), steps=steps, offset=offset)
+        return cls(steps, X, encode, output_names(steps, estimator), offset, is_plain=not steps)
+
+    @classmethod
+    def of_terms(
+        cls, steps: list[Any], X: Any, encode: Callable[[Any], Matrix], terms: Terms
+    ) -> Preprocessing:
+        """For an estimator that makes its columns with these terms."""
+        # Without a formula, the dummies that an earlier step made are not known to be one term.
+        is_known = terms.formula is not None or not steps
+        groups = {term.name: term.columns for term in terms.terms} if is_known else None
+        direct = None if steps else terms
+        return cls(steps, X, encode, terms.names, terms.offset, groups, direct=direct)
+
+    @cached_property
+    def _frame(self) -> dict[str, Values]:
+        return self.direct.read(self.X) if self.direct else {}
+
+    @cached_property
+    def _labels(self) -> dict[Any, str]:
+        """What terms call each input."""
+        return dict(zip(self.input_names, read_table(self.X).labels, strict=True))
+
+    @cached_property
+    def known_sources(self) -> Mapping[Any, Sequence[int]] | None:
+        """The columns that each input feeds, if they need not be found by probing."""
+        if self.is_plain:
+            return {name: [j] for j, name in enumerate(self.input_names)}
+        if self.direct is None:
+            return None if self.steps else self.sources
+        fed: dict[str, list[int]] = {}
+        for term in self.direct.terms:
+            for label in term.variables:
+                fed.setdefault(label, []).extend(term.columns)
+        return {name: fed[label] for name, label in self._labels.items() if fed.get(label)}
 
     def transform(self, X: Any) -> Any:
         """What reaches the estimator."""
@@ -61,7 +102,8 @@ class Preprocessing:
     @cached_property
     def matrix(self) -> Matrix:
         """A column of ones and the model's columns, for the training table."""
-        return Bordered(self.encode(self.transformed), True, slice(None))
+        z = self.direct.matrix(self._frame) if self.direct else self.encode(self.transformed)
+        return Bordered(z, True, slice(None))
 
     @cached_property
     def extremes(self) -> tuple[Array, Array]:
@@ -90,7 +132,7 @@ class Preprocessing:
     def input_names(self) -> list[Any]:
         if isinstance(self.X, pd.DataFrame):
             return self.X.columns.tolist()
-        return self.names if self.is_plain else self.inputs.columns.tolist()
+        return read_table(self.X).labels
 
     def column(self, name: Any) -> Array:
         """One input, with NaN or None where it is missing."""
@@ -104,6 +146,13 @@ class Preprocessing:
         """Some columns of `matrix`, for training rows in which some inputs have new values."""
         if self.is_plain:
             return Dense(np.array([changes[self.input_names[j - 1]] for j in columns], float).T)
+        if self.direct is not None:
+            frame = {label: values[rows] for label, values in self._frame.items()}
+            by_label = {self._labels[name]: values for name, values in changes.items()}
+            reached, z = self.direct.changed(frame, by_label)
+            if len(reached) == len(columns):
+                return z
+            return Bordered(z, False, np.searchsorted(reached, columns - 1))
         table = self.inputs.take(rows).reset_index(drop=True)
         for name, values in changes.items():
             column, dtype = pd.Series(values).infer_objects(), table[name].dtype
@@ -117,14 +166,16 @@ class Preprocessing:
             return table
         if sparse.issparse(self.X):
             return sparse.csr_array(table.to_numpy(dtype=float))
-        if not is_polars(self.X):
+        if not is_frame(self.X):
             return table.to_numpy()
-        frame = take_rows(self.X, rows)
+        frame = nw.from_native(take_rows(self.X, rows), eager_only=True)
         for name in changed:
-            dtype = float if table[name].dtype.kind == "f" else frame[name].dtype
+            dtype = nw.Float64() if table[name].dtype.kind == "f" else frame.schema[name]
             values = table[name].astype(object).where(table[name].notna(), None).tolist()
-            frame = frame.with_columns(type(frame[name])(name, values, dtype=dtype))
-        return frame
+            frame = frame.with_columns(
+                nw.new_series(name, values, dtype, backend=frame.implementation)
+            )
+        return frame.to_native()
 
 
 def dense(matrix: Matrix) -> Array:

@@ -101,7 +101,7 @@ class Population:
 
     def where_known(self, variable: Variable) -> Population:
         rows = self.variables.present(variable, rows=self.rows)
-        return self if len(rows) == len(self.rows) else Population(self.variables, rows)
+        return self if rows is self.rows else Population(self.variables, rows)
 
     def values(self, variable: Variable, setting: Mapping[Any, Any]) -> Array:
         """A number in each row, or its one value if the setting has it."""

@@ -266,7 +266,9 @@ def as_values(values: Any) -> Array:
     """One or more values as a vector, in which levels of mixed types stay as they are."""
     if isinstance(values, np.ndarray):
         return values
-    return np.array(values if isinstance(values, list) else [values], dtype=object)
+    listed = values if isinstance(values, list) else [values]
+    is_numeric = {type(value) for value in listed} in ({int}, {float}, {np.float64}, {bool})
+    return np.array(listed, dtype=None if is_numeric else object)
 
 
 def _distinct(column: pd.Series) -> tuple[Array, bool]:
