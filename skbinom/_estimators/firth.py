@@ -5,16 +5,16 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from .._core.data.aliasing import Aliasing, least_norm
-from .._core.data.design import Design
 from .._core.data.moments import moments
 from .._core.fitting.firth import Method, firth
-from .._core.fitting.problem import prepare
+from .._core.fitting.problem import MAX_PARAMETERS, prepare
 from .._core.threads import numerics
 from .._input.parameters import check_choice, check_flag, check_number
 from .._typing import Array
 from ..links import Link
 from .frequentist import FrequentistClassifier, fitted_attributes, warn_unless_converged
 from .notes import standardisation_advice
+from .training import TrainingOutline
 
 _NO_ROOT = (
     " With almost no events, this adjustment's equations can have no root; "
@@ -32,6 +32,8 @@ class FirthLogisticRegression(FrequentistClassifier):
     ----------
     link : str or Link, default="logit"
         Any link that maps the whole line into (0, 1), so neither ``"log"`` nor ``"identity"``.
+    formula : str, optional
+        The right-hand side of an R formula, as in `BinomialGLMClassifier`.
     adjustment : {"jeffreys", "mean", "median"}, default="jeffreys"
         brglm2's ``MPL_Jeffreys``, ``AS_mean`` and ``AS_median``. The first two are the same
         for the logit link.
@@ -69,13 +71,13 @@ class FirthLogisticRegression(FrequentistClassifier):
     (True, array([[0.167, 0.833]]))
     """
 
-    _fits_on_dask = True
     penalized_loglik_: float
 
     def __init__(
         self,
         link: str | Link = "logit",
         *,
+        formula: str | None = None,
         adjustment: Literal["jeffreys", "mean", "median"] = "jeffreys",
         correction: Literal["flic", "flac"] | None = None,
         alpha: float = 0.0,
@@ -88,6 +90,7 @@ class FirthLogisticRegression(FrequentistClassifier):
         max_iter: int = 1000,
     ) -> None:
         self.link = link
+        self.formula = formula
         self.adjustment = adjustment
         self.correction = correction
         self.alpha = alpha
@@ -104,9 +107,9 @@ class FirthLogisticRegression(FrequentistClassifier):
         link = self._checked_link()
         self._check_parameters(link)
         with numerics():
-            training = self._read_training(X, y, sample_weight, link)
+            training = self._read_anywhere(X, y, sample_weight, link, self.alpha > 0)
             problem, aliasing = prepare(training.design)
-            ridge = self._ridge(training.design, aliasing) if self.alpha else None
+            ridge = self._ridge(training, aliasing) if self.alpha else None
             method = Method(self.adjustment, self.correction, ridge)
             fit = firth(problem, link, method, self._stopping(training))
             fitted = fitted_attributes(
@@ -140,12 +143,20 @@ class FirthLogisticRegression(FrequentistClassifier):
                 "correction='flic' refits the intercept. Set fit_intercept=True, or use 'flac'."
             )
 
-    def _ridge(self, design: Design, aliasing: Aliasing) -> Array:
+    def _ridge(self, training: TrainingOutline, aliasing: Aliasing) -> Array:
         """The penalty's precision on the kept coefficients.
 
         It is the least over all equivalent coefficients, so that which column of a dependent
         set is dropped makes no difference.
         """
+        design = training.design
+        if design.size > MAX_PARAMETERS:
+            raise ValueError(
+                f"Firth's method with alpha > 0 takes up to {MAX_PARAMETERS:,} parameters, and "
+                f"this model has {design.size:,}. Set alpha=0, or use BinomialGLMClassifier."
+            )
         weights = moments(design).units(design.basis.intercept, self.standardize) ** 2
+        # Standardising would take the penalty off a rare level, which needs it most.
+        weights[np.append(False, training.terms.is_level)[design.basis.positions]] = 1.0
         spread = least_norm(np.eye(design.size)[:, aliasing.kept], aliasing.null, weights)
         return self.alpha * sum(design.totals) * (spread.T * weights) @ spread

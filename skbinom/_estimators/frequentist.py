@@ -13,17 +13,19 @@ from .._core.data.moments import mean_squares
 from .._core.fitting import goodness
 from .._core.fitting.fit import Fit
 from .._core.fitting.sandwich import sandwich_covariance
+from .._core.linalg.covariance import Covariance
 from .._core.optimize.newton import Stopping
+from .._input.dask.partitions import is_dask
 from .._report.summary import Summary, wald_table
 from .._typing import Array
 from ..links import Link
 from .linear import LinearClassifier, linear_attributes
 from .notes import notes, statistics, wald_note
-from .training import Training
+from .training import TrainingOutline
 
 
 def fitted_attributes(
-    training: Training,
+    training: TrainingOutline,
     link: Link,
     fit: Fit,
     aliasing: Aliasing,
@@ -39,7 +41,7 @@ def fitted_attributes(
     ``shrunk`` marks a ridge or lasso penalty, which voids standard errors and criteria.
     """
     design, response = training.design, training.response
-    positions, size = design.basis.positions, training.features.x.shape[1] + 1
+    positions, size = design.basis.positions, training.terms.width + 1
     beta, aliased = np.zeros(size), np.zeros(size, dtype=bool)
     beta[positions[aliasing.kept]] = fit.beta
     aliased[positions] = ~aliasing.kept
@@ -54,7 +56,7 @@ def fitted_attributes(
     if isinstance(dispersion, str):
         dispersion = goodness.pearson_chi2(fit, link) / df_resid if df_resid > 0 else np.nan
     loglik = float(fit.loglik) + response.log_binomial_coefficients()
-    is_sandwich = _is_sampled(training) or training.class_weights is not None
+    is_sandwich = response.sampling or training.class_weights is not None
     is_likelihood = not (shrunk or quasi or dispersion != 1 or is_sandwich)
     misfit = -2 * loglik if is_likelihood else np.nan
 
@@ -63,10 +65,9 @@ def fitted_attributes(
         sign, either = fit.separation.signs()
         limits[positions[aliasing.kept]] = np.where(either, np.nan, sign)
     first = 0 if design.basis.intercept else 1
-    covariance = None
-    if not shrunk:
-        covariance = _covariance(training, link, fit, limits != 0)[first:, first:]
-        covariance = covariance if is_sandwich else covariance * dispersion
+    covariance = None if shrunk else _covariance(training, link, fit, limits)
+    if covariance is not None and dispersion != 1 and not is_sandwich:
+        covariance = covariance.scaled(dispersion)
     fitted = linear_attributes(
         training,
         link,
@@ -79,10 +80,10 @@ def fitted_attributes(
         quasi=quasi,
         wald_df=df_resid if quasi else np.inf,
         stopping=stopping,
+        covariance=covariance,
         limits=limits[first:] if method == "limit" else None,
     )
     return fitted | {
-        "_covariance": covariance,
         "std_errors_": np.full(size - first, np.nan)
         if covariance is None
         else np.sqrt(covariance.diagonal()),
@@ -100,25 +101,23 @@ def fitted_attributes(
     }
 
 
-def _is_sampled(training: Training) -> bool:
-    return getattr(training.response, "sampling", False)
-
-
-def _covariance(training: Training, link: Link, fit: Fit, lost: Array) -> Array:
-    """Over the intercept and every column, with NaN where there is none."""
+def _covariance(
+    training: TrainingOutline, link: Link, fit: Fit, limits: Array
+) -> Covariance | None:
+    """Over the intercept, if fitted, and every column, with NaN for those that have none."""
     covariance = fit.covariance
-    if _is_sampled(training):
+    if training.response.sampling:
         covariance = sandwich_covariance(fit, link, None)
     elif training.class_weights:
         covariance = sandwich_covariance(fit, link, training.class_weights)
-    if covariance is not None and len(covariance) == len(lost) and not lost.any():
+    if covariance is None or fit.design is None:
+        return None
+    first = not training.terms.intercept
+    if covariance.size == len(limits) - first and not np.count_nonzero(limits):
         return covariance
-    whole = np.full((len(lost), len(lost)), np.nan)
-    if covariance is not None and fit.design is not None:
-        positions = fit.design.basis.positions
-        whole[positions[:, None], positions] = covariance
-        whole[lost] = whole[:, lost] = np.nan
-    return whole
+    positions = fit.design.basis.positions
+    finite = limits[positions] == 0
+    return covariance.take(finite).placed(positions[finite] - first, len(limits) - first)
 
 
 def warn_unless_converged(fit: Fit, max_iter: int, advice: str = "") -> None:
@@ -140,7 +139,6 @@ def warn_unless_converged(fit: Fit, max_iter: int, advice: str = "") -> None:
 class FrequentistClassifier(LinearClassifier):
     """A linear classifier with standard errors, deviances and a summary."""
 
-    _covariance: Array | None
     std_errors_: Array
     separated_: bool
     on_boundary_: bool
@@ -175,28 +173,42 @@ class FrequentistClassifier(LinearClassifier):
         fields = ["correction", "shrunk", "quasi", "class_weights", "resampled", "limits"]
         how = {name: state.pop(f"_{name}") for name in fields}
         how["wald_df"] = state["df_resid_"] if how["quasi"] else np.inf
+        covariance = state.pop("_covariance")
+        how["covariance"] = None if covariance is None else Covariance(covariance)
         how["stopping"] = Stopping(state["tol"], state["max_iter"])
         return state | {"record_": replace(state["record_"], **how)}
 
     @property
     def covariance_(self) -> Array:
-        """Of the intercept, if fitted, and the coefficients."""
-        if self._covariance is None:
+        """Of the intercept, if fitted, and the coefficients. It is formed when asked for."""
+        if self.record_.covariance is None:
             # A view of one number, since a penalised fit can have too many columns for a matrix.
             return np.broadcast_to(np.nan, self.std_errors_.shape * 2)
-        return self._covariance
+        return self.record_.covariance.toarray()
 
-    def _stopping(self, training: Training) -> Stopping:
+    def _read_anywhere(
+        self, X: Any, y: Any, sample_weight: Any, link: Link | None, every_level: bool
+    ) -> TrainingOutline:
+        """Data in memory or on Dask. Pass the ``link`` if the plain likelihood is climbed."""
+        if not is_dask(X):
+            return self._read_training(X, y, sample_weight, every_level=every_level)
+        from .._input.dask.training import read_dask_training
+
+        options = self._reading_options()
+        if options.pop("formula") is not None or options.pop("weight_type") == "sampling":
+            raise ValueError("A fit on Dask takes no formula or sampling weights.")
+        return read_dask_training(X, y, sample_weight, link=link, **options)
+
+    def _stopping(self, training: TrainingOutline) -> Stopping:
         # Class weights make the objective no likelihood, and a far maximum of it can predict worse
         # than the near one, as it does in scikit-learn's check of class weights.
         return Stopping(self.tol, self.max_iter, search=training.class_weights is None)
 
     def _mark_resampled(self) -> None:
         """Withdraw what takes resampled rows for real observations."""
-        self._covariance = None
         self.std_errors_ = np.full_like(self.std_errors_, np.nan)
         self.aic_, self.bic_ = np.nan, np.nan
-        self.record_ = replace(self.record_, resampled=True)
+        self.record_ = replace(self.record_, resampled=True, covariance=None)
 
     def summary(self, *, level: float = 0.95, feature_names: Any = None) -> Summary:
         """The coefficient table, deviances, AIC and BIC: R's ``summary(fit)``.

@@ -20,7 +20,7 @@ from ..links import Link
 from .frequentist import FrequentistClassifier, fitted_attributes, warn_unless_converged
 from .notes import standardisation_advice
 from .separation import describe_separation
-from .training import Training
+from .training import TrainingOutline
 
 
 class BinomialGLMClassifier(FrequentistClassifier):
@@ -31,6 +31,9 @@ class BinomialGLMClassifier(FrequentistClassifier):
     link : str or Link, default="logit"
         ``"logit"``, ``"probit"``, ``"cloglog"``, ``"loglog"``, ``"cauchit"``, ``"log"``,
         ``"identity"``, or an instance of `skbinom.links.Link`.
+    formula : str, optional
+        The right-hand side of an R formula, such as ``"ns(age, 3) + sex * factor(stage)"``. By
+        default each column of ``X`` is a term, and strings and categoricals are factors.
     alpha : float, default=0.0
         The strength of the penalty in
         ``-loglik / trials + alpha * (l1_ratio * |b|_1 + (1 - l1_ratio) * |b|_2**2 / 2)``.
@@ -38,8 +41,8 @@ class BinomialGLMClassifier(FrequentistClassifier):
     l1_ratio : float, default=0.0
         0 is ridge and 1 is the lasso.
     standardize : bool, default=True
-        Penalise each coefficient per standard deviation of its column, over trials.
-        ``coef_`` is in the units of the input either way.
+        Penalise each coefficient per standard deviation of its column, over trials. A factor's
+        levels share one scale. ``coef_`` is in the units of the input either way.
     fit_intercept : bool, default=True
     offset : str or int, optional
         The name or position of a column of ``X`` whose coefficient is fixed at 1.
@@ -66,12 +69,15 @@ class BinomialGLMClassifier(FrequentistClassifier):
     ----------
     classes_ : ndarray of shape (2,)
         The second is the event. ``[0, 1]`` for proportions and counts.
-    coef_ : ndarray of shape (1, n_features)
+    coef_ : ndarray of shape (1, n_columns)
+        Over the model's columns. A factor's first level is its reference; with a penalty, every
+        level has a coefficient. Predictions follow any edit to ``coef_`` or ``intercept_``.
+    coef_names_ : ndarray of str, shape (n_columns,)
     intercept_ : ndarray of shape (1,)
     covariance_, std_errors_ : ndarray
         From the expected information, with the intercept first if there is one. NaN for
         aliased, offset and infinite coefficients, and in penalised and boundary fits.
-    aliased_ : ndarray of bool, shape (n_features,)
+    aliased_ : ndarray of bool, shape (n_columns,)
         Columns that depend on earlier ones, whose coefficient is 0.
     separated_ : bool
         Whether the maximum likelihood estimate fails to exist. False in a penalised fit.
@@ -80,7 +86,8 @@ class BinomialGLMClassifier(FrequentistClassifier):
     converged_ : bool
     n_iter_ : int
     loglik_, deviance_, null_deviance_, df_resid_, df_null_, aic_, bic_, dispersion_ : float
-        As in R. AIC and BIC are NaN with a penalty, class weights or a dispersion.
+        As in R. AIC and BIC are NaN with a penalty, a dispersion, or class or sampling weights.
+    weight_type_ : {"frequency", "sampling", None}
     link_ : Link
 
     Examples
@@ -93,12 +100,11 @@ class BinomialGLMClassifier(FrequentistClassifier):
     (array([[19.728]]), 10.12)
     """
 
-    _fits_on_dask = True
-
     def __init__(
         self,
         link: str | Link = "logit",
         *,
+        formula: str | None = None,
         alpha: float = 0.0,
         l1_ratio: float = 0.0,
         standardize: bool = True,
@@ -113,6 +119,7 @@ class BinomialGLMClassifier(FrequentistClassifier):
         max_iter: int = 1000,
     ) -> None:
         self.link = link
+        self.formula = formula
         self.alpha = alpha
         self.l1_ratio = l1_ratio
         self.standardize = standardize
@@ -137,11 +144,24 @@ class BinomialGLMClassifier(FrequentistClassifier):
             Two labels, proportions, or counts.
         sample_weight : array-like of shape (n_rows,), optional
             Frequencies or sampling weights (see ``weight_type``); for proportions, the trials.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> from skbinom import datasets
+        >>> passengers = datasets.load_titanic()
+        >>> model = BinomialGLMClassifier().fit(passengers[["Sex", "Fare"]], passengers.Survived)
+        >>> model.coef_names_.tolist(), model.coef_.round(3)
+        (['Sex[T.male]', 'Fare'], array([[-2.423,  0.011]]))
         """
         link = self._checked_link()
         self._check_parameters()
         with numerics():
-            training = self._read_training(X, y, sample_weight, None if self.alpha else link)
+            climbed = None if self.alpha else link
+            training = self._read_anywhere(X, y, sample_weight, climbed, self.alpha > 0)
             if training.class_weights and self.dispersion != 1:
                 raise ValueError(
                     "dispersion cannot be combined with class_weight, whose sandwich standard "
@@ -183,15 +203,15 @@ class BinomialGLMClassifier(FrequentistClassifier):
         else:
             check_number("dispersion", self.dispersion, closed=False)
 
-    def _warm(self, training: Training, kept: Array) -> Array | None:
+    def _warm(self, training: TrainingOutline, kept: Array) -> Array | None:
         """The previous coefficients of the columns in play, if they are to be used."""
         previous = self.warm_start and self.__sklearn_is_fitted__()
-        if not previous or self.separated_ or self.n_features_in_ != training.features.x.shape[1]:
+        if not previous or self.separated_ or self.record_.terms.names != training.terms.names:
             return None
         return np.r_[self.intercept_, self.coef_[0]][training.design.basis.positions[kept]]
 
     def _fit_penalized(
-        self, training: Training, link: Link, stopping: Stopping
+        self, training: TrainingOutline, link: Link, stopping: Stopping
     ) -> tuple[Fit, Aliasing, str]:
         net = ElasticNet.of(training.design, link, self.standardize)
         penalty = net.penalty(self.alpha, self.l1_ratio)
@@ -199,7 +219,7 @@ class BinomialGLMClassifier(FrequentistClassifier):
         return fit, Aliasing(net.kept, np.empty(0)), "penalized"
 
     def _fit_plain(
-        self, training: Training, link: Link, stopping: Stopping
+        self, training: TrainingOutline, link: Link, stopping: Stopping
     ) -> tuple[Fit, Aliasing, str]:
         problem, aliasing = prepare(training.design)
         found = maximum_likelihood(problem, link, stopping, self._warm(training, aliasing.kept))

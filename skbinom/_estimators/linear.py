@@ -1,73 +1,62 @@
-"""Prediction from a linear predictor and a link."""
+"""Classifiers with a coefficient for each of the model's columns."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted, validate_data
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
 
-from .._core.data.design import row_blocks
-from .._core.linalg.matrix import Matrix, as_matrix, chunks
-from .._core.threads import numerics, thread_map
-from .._input.dask.partitions import is_dask, lazy_on_dask
-from .._input.features import Features, check_finite, read_features
+from .._core.linalg.matrix import Matrix
+from .._input.features import Features
 from .._input.parameters import check_count, check_flag, check_number
+from .._input.response import check_length, read_response
 from .._typing import Array
+from ..formula._terms import Terms
 from ..links import Link, get_link
-from .base import BinomialClassifier
+from .export import logistic_regression
+from .linked import LinkClassifier
+from .prediction import map_blocks, model_columns, predictor, term_contributions
 from .record import FitRecord
-from .training import INTERCEPT, Training, read_training
-
-# Within this distance of a probability of one half, rounding decides the side. Such rows are
-# given exactly a half, so that predict, decision_function and predict_proba always agree.
-_TIE = 1e-13
-# scikit-learn requires predict_log_proba to be within a factor of nine of log(predict_proba),
-# which stops at exp(-708).
-_LOG_FLOOR = -6000.0
+from .training import INTERCEPT, Training, TrainingOutline, assemble, read_training
 
 
-class LinearClassifier(BinomialClassifier):
-    """A classifier whose probability is a link's function of ``X @ coef_ + intercept_``."""
+class LinearClassifier(LinkClassifier):
+    """A classifier whose probability is a link's function of ``Z @ coef_ + intercept_``.
 
-    _fits_on_dask = False
+    ``Z`` holds the model's columns, which its terms make from ``X``.
+    """
 
     link: str | Link
     fit_intercept: bool
     offset: str | int | None
     tol: float
     max_iter: int
+    # The values for a subclass that has no such parameter.
+    formula: str | None = None
+    weight_type: str = "auto"
 
-    link_: Link
     coef_: Array
     intercept_: Array
     aliased_: Array
     n_features_in_: int
-    record_: FitRecord
 
     _offset = property(lambda self: self.record_.offset)
     _has_intercept = property(lambda self: self.record_.intercept)
     _grouped = property(lambda self: self.record_.grouped)
     _predictor = property(lambda self: predictor(self))
 
-    @property
-    def weight_type_(self) -> str | None:
-        """``"frequency"`` or ``"sampling"``; None for no weights, or for the trials."""
-        return self.record_.weight_type
+    def _read_new(self, X: Any) -> Features:
+        return model_columns(self, X)
 
-    def _from_format_1(self, state: dict[str, Any]) -> dict[str, Any]:
-        shift = state.pop("_predictor") - np.r_[state["intercept_"], state["coef_"][0]]
-        del state["_median_eta"]
-        record = FitRecord(
-            state["link_"],
-            state["classes_"],
-            intercept=state.pop("_has_intercept"),
-            offset=state.pop("_offset"),
-            grouped=state.pop("_grouped"),
-            method=state.pop("_method", "bayes"),
-            alias_shift=shift if shift.any() else None,
-        )
-        return state | {"record_": record}
+    def _map_blocks(self, X: Any, function: Any, width: int, row_cost: int = 1) -> Array:
+        return map_blocks(model_columns(self, X), function, width, row_cost)
+
+    @property
+    def coef_names_(self) -> Array:
+        """The name of each of the model's columns, over which ``coef_`` runs."""
+        return np.array(self.record_.terms.names, dtype=object)
 
     def _checked_link(self) -> Link:
         """The link, once the parameters that all subclasses have are checked."""
@@ -76,163 +65,164 @@ class LinearClassifier(BinomialClassifier):
         check_count("max_iter", self.max_iter)
         return get_link(self.link)
 
-    def _read_training(
-        self, X: Any, y: Any, sample_weight: Any, link: Link | None = None
-    ) -> Training:
-        """Pass the ``link`` if the fit will start by climbing the plain likelihood."""
-        options: dict[str, Any] = {
+    def _reading_options(self) -> dict[str, Any]:
+        return {
+            "formula": self.formula,
             "fit_intercept": self.fit_intercept,
             "offset": self.offset,
             "class_weight": getattr(self, "class_weight", None),
+            "weight_type": self.weight_type,
         }
-        if is_dask(X) and self._fits_on_dask:
-            from .._input.dask.training import read_dask_training
 
-            return read_dask_training(X, y, sample_weight, link=link, **options)
-        weight_type = getattr(self, "weight_type", "auto")
-        return read_training(X, y, sample_weight, weight_type=weight_type, **options)
-
-    def _read_new(self, X: Any) -> Features:
-        if not self.__sklearn_is_fitted__():
-            check_is_fitted(self)
-        features = read_features(X)
-        known = vars(self).get("feature_names_in_")
-        names = None if known is None else known.tolist()
-        if features.names != names or features.x.shape[1] != self.n_features_in_:
-            named = features.names is not None
-            validate_data(self, X if named else features.x, reset=False, skip_check_array=True)
-        return features
-
-    def _map_blocks(
-        self, X: Any, function: Callable[[Matrix], Any], width: int, row_cost: int = 1
-    ) -> Array:
-        """The ``width`` columns that a function gives for the rows, taken a block at a time.
-
-        The function also says whether it saw that the block is finite.
-        """
-        features = self._read_new(X)
-        x, result = features.x, np.empty((features.x.shape[0], width), order="F")
-        blocks = row_blocks(x) if row_cost == 1 else chunks(len(result), row_cost)
-
-        def fill(rows: slice) -> bool:
-            z = as_matrix(x if len(blocks) == 1 else x[rows])
-            columns, finite = function(z)
-            for j, column in enumerate(columns):
-                result[rows, j] = column
-            return finite or z.is_finite()
-
-        with numerics() if len(result) * row_cost > 1000 else np.errstate(all="ignore"):
-            finite = all(list(thread_map(fill, blocks)))
-        if not finite:
-            check_finite(features)
-        return result
+    def _read_training(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        *,
+        every_level: bool = False,
+        allow: Collection[str] = (),
+    ) -> Training:
+        """A penalised fit wants ``every_level``. ``allow`` lets a formula have special terms."""
+        options = self._reading_options()
+        return read_training(X, y, sample_weight, every_level=every_level, allow=allow, **options)
 
     def _map_rows(self, X: Any, function: Callable[[Array], Any], width: int) -> Array:
-        """The same for a function of the linear predictor."""
+        """The ``width`` columns that a function gives for the rows' linear predictors."""
+        features, beta = model_columns(self, X), predictor(self)
 
         def columns(z: Matrix) -> tuple[Any, bool]:
-            beta = predictor(self)
             eta = z.times(slopes := beta[1:])
             eta += beta[0]
             # BLAS may skip a column whose coefficient is zero, and any NaN in it.
             return function(eta), bool(slopes.all()) and math.isfinite(eta.sum())
 
-        return self._map_blocks(X, columns, width)
+        return map_blocks(features, columns, width)
 
-    def _margin(self, eta: Array) -> Array:
-        margin = eta - self.record_.median_eta
-        margin[np.abs(margin) < _TIE] = 0.0
-        return margin
+    def contributions(self, X: Any) -> pd.DataFrame:
+        """What each term adds to each row's linear predictor: R's ``predict(type="terms")``.
 
-    def _by_class(self, eta: Array, event: Array, other: Array, half: float) -> list[Array]:
-        """Columns in the order of ``classes_``, with ``half`` in both where they tie."""
-        tied = np.abs(eta - self.record_.median_eta) < _TIE
-        return [np.where(tied, half, v) for v in (other, event)] if tied.any() else [other, event]
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
 
-    @lazy_on_dask(())
-    def predict_linear(self, X: Any) -> Array:
-        """The linear predictor, offset included: R's ``predict(type="link")``."""
-        return self._map_rows(X, lambda eta: [eta], 1)[:, 0]
+        Returns
+        -------
+        DataFrame
+            A column for each term, which averages zero over the training trials, and last the
+            ``baseline``. Each row adds up to `predict_linear`.
 
-    @lazy_on_dask(())
-    def decision_function(self, X: Any) -> Array:
-        """The linear predictor less its value at a probability of a half.
-
-        It is positive where the event is predicted. For the logit link it is the log odds.
+        Examples
+        --------
+        >>> from skbinom import BinomialGLMClassifier, datasets
+        >>> passengers = datasets.load_titanic()
+        >>> model = BinomialGLMClassifier(formula="Sex + Fare").fit(passengers, passengers.Survived)
+        >>> model.contributions(passengers[:2]).round(2)
+            Sex  Fare  baseline
+        0 -0.85 -0.28     -0.56
+        1  1.57  0.44     -0.56
         """
-        return self._map_rows(X, lambda eta: [self._margin(eta)], 1)[:, 0]
+        return term_contributions(self, X)
 
-    @lazy_on_dask((2,))
-    def predict_log_proba(self, X: Any) -> Array:
-        """Log probabilities of ``classes_``, accurate in both tails down to -6000."""
+    def to_sklearn(self) -> Any:
+        """The same predictions from scikit-learn's own classes, for ONNX, SHAP and SQL.
 
-        def columns(eta: Array) -> list[Array]:
-            logs = self._by_class(eta, *self.link_.log_probabilities(eta), np.log(0.5))
-            return [np.maximum(v, _LOG_FLOOR) for v in logs] if self.link_.unbounded else logs
+        It needs the logit link, and terms that are each one column of ``X``.
 
-        return self._map_rows(X, columns, 2)
+        Returns
+        -------
+        LogisticRegression or Pipeline
+            A fitted ``LogisticRegression``. If the model has factors or a formula, that follows
+            a ``ColumnTransformer`` which picks the columns and one-hot encodes the factors.
 
-    @lazy_on_dask((2,))
-    def predict_proba(self, X: Any) -> Array:
-        """Probabilities of ``classes_``; the event's is the second column."""
-        return self._map_rows(
-            X, lambda eta: self._by_class(eta, *self.link_.probabilities(eta), 0.5), 2
-        )
+        Examples
+        --------
+        >>> from skbinom import BinomialGLMClassifier, counts
+        >>> model = BinomialGLMClassifier().fit([[0], [1]], counts([1, 6], trials=10))
+        >>> model.to_sklearn().predict_proba([[1]]).round(3)
+        array([[0.4, 0.6]])
+        """
+        return logistic_regression(self)
 
     def _parameter_names(self, feature_names: Any = None) -> list[str]:
-        """A name for the intercept, if fitted, and for each column."""
+        """A name for the intercept, if fitted, and for each of the model's columns."""
         check_is_fitted(self)
-        if feature_names is None:
-            default = [f"x{j}" for j in range(self.n_features_in_)]
-            feature_names = vars(self).get("feature_names_in_", default)
-        if len(feature_names) != self.n_features_in_:
+        terms = self.record_.terms
+        names = terms.names if feature_names is None else feature_names
+        if len(names) != terms.width:
             raise ValueError(
-                f"feature_names has {len(feature_names)} names for {self.n_features_in_} columns. "
+                f"feature_names has {len(names)} names for {terms.width} columns. "
                 "In a pipeline, pass pipeline[:-1].get_feature_names_out()."
             )
-        return [INTERCEPT] * self.record_.intercept + [str(name) for name in feature_names]
+        return [INTERCEPT] * terms.intercept + [str(name) for name in names]
 
     def _parameters(self) -> Array:
         """The intercept, if fitted, and the coefficients."""
-        return np.concatenate([self.intercept_[: self.record_.intercept], self.coef_[0]])
+        return np.append(self.intercept_, self.coef_)[not self.record_.intercept :]
+
+    def _from_format_1(self, state: dict[str, Any]) -> dict[str, Any]:
+        shift = state.pop("_predictor") - np.append(state["intercept_"], state["coef_"])
+        del state["_median_eta"]
+        names = state.get("feature_names_in_")
+        terms = Terms.numeric(
+            None if names is None else names.tolist(),
+            state["n_features_in_"],
+            offset=state.pop("_offset"),
+            intercept=state.pop("_has_intercept"),
+        )
+        record = FitRecord(
+            state["link_"],
+            state["classes_"],
+            terms.intercept,
+            terms.offset,
+            terms=terms,
+            grouped=state.pop("_grouped"),
+            method=state.pop("_method", "bayes"),
+            alias_shift=shift if shift.any() else None,
+        )
+        return state | {"record_": record}
 
 
-def predictor(model: LinearClassifier) -> Array:
-    """The intercept and coefficients that predict, also for rows that break an aliasing."""
-    beta = np.concatenate([model.intercept_, model.coef_], axis=None, dtype=float)
-    shift = model.record_.alias_shift
-    return beta if shift is None else beta + shift
+def read_again(model: LinearClassifier, X: Any, y: Any, sample_weight: Any = None) -> Training:
+    """Data read as a fitted model read its own: with its terms and its kinds of weights."""
+    features, record = model_columns(model, X, unseen="ignore"), model.record_
+    weight_type = record.weight_type or "frequency"
+    response = read_response(y, sample_weight, classes=np.empty(0), weight_type=weight_type)
+    check_length(response, features.x.shape[0], "X")
+    return assemble(record.terms, features, response, record.class_weights)
 
 
 def linear_attributes(
-    training: Training, link: Link, beta: Array, predictor: Array, aliased: Array, **how: Any
+    training: TrainingOutline, link: Link, beta: Array, predictor: Array, aliased: Array, **how: Any
 ) -> dict[str, Any]:
     """What a `LinearClassifier` stores, from vectors over the intercept and every column.
 
     ``how`` holds the fields of the `FitRecord` that the training data do not settle.
     """
-    features = training.features
-    if training.offset is not None:
-        beta[training.offset + 1] = predictor[training.offset + 1] = 1.0
+    terms, response = training.terms, training.response
+    if terms.offset is not None:
+        beta[terms.offset + 1] = predictor[terms.offset + 1] = 1.0
     fitted = {
-        "classes_": training.response.classes,
+        "classes_": response.classes,
         "link_": link,
         "intercept_": beta[:1],
         "coef_": beta[None, 1:],
         "aliased_": aliased[1:],
-        "n_features_in_": features.x.shape[1],
+        "n_features_in_": terms.n_inputs,
         "record_": FitRecord(
             link,
-            training.response.classes,
-            training.design.basis.intercept,
-            training.offset,
+            response.classes,
+            terms.intercept,
+            terms.offset,
             training.is_grouped,
-            weight_type=getattr(training.response, "weight_type", None),
+            terms=terms,
+            weight_type=response.weight_type,
             class_weights=training.class_weights,
-            alias_shift=predictor - beta if aliased.any() else None,
+            alias_shift=predictor - beta if np.count_nonzero(aliased) else None,
+            means=training.means,
             **how,
         ),
     }
-    if features.names is not None:
-        fitted["feature_names_in_"] = np.array(features.names, dtype=object)
+    if terms.input_names is not None:
+        fitted["feature_names_in_"] = np.array(terms.input_names, dtype=object)
     return fitted

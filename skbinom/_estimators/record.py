@@ -1,14 +1,15 @@
 """What a fit records about itself, for prediction, `summary` and `skbinom.analyze`."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from .._core.data.response import WeightType
+from .._core.lazy import lazy
+from .._core.linalg.covariance import Covariance
 from .._core.optimize.newton import Stopping
 from .._typing import Array
+from ..formula._terms import Terms
 from ..links import Link
 
 _TITLES = {
@@ -58,10 +59,14 @@ class FitRecord:
     alias_shift: Array | None = None
     """Added to the intercept and coefficients, it gives rows that break an aliasing the average
     effect, and changes no other row."""
-    terms: Any = None
-    """What turns a raw table into the model's columns; None if they are the table's own."""
+    terms: Terms = field(default=None, kw_only=True)  # type: ignore[assignment]
+    """What turns a raw table into the model's columns."""
+    covariance: Covariance | None = None
+    """Of the intercept, if fitted, and every column, for a likelihood fit that has one."""
+    means: Array | None = None
+    """Of the model's columns over the training trials; None if saved in format 1."""
 
-    @cached_property
+    @lazy
     def median_eta(self) -> float:
         """The linear predictor at a probability of a half."""
         return float(self.link.quantile(0.5))

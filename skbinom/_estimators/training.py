@@ -1,49 +1,70 @@
 """``X``, ``y`` and the weights of a fit, checked together and turned into a design."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from .._core.data.design import Design, Part
-from .._core.data.response import Response
-from .._input.features import Features, check_finite, offset_column, read_features
+from .._core.data.design import Block, Design, Part
+from .._core.data.response import Response, ResponseTotals
+from .._input.features import Features, check_finite
 from .._input.parameters import check_number
 from .._input.response import read_training_response
+from .._input.tables import read_table
 from .._typing import Array
+from ..formula._terms import Terms
+
+INTERCEPT = "(Intercept)"
+# Past this length, the square of a column's length may overflow.
+_LONGEST_COLUMN = 1e145
 
 
 @dataclass(frozen=True)
-class Training:
-    features: Features
-    response: Response
+class TrainingOutline:
+    """The data of a fit, whether or not its rows are in memory."""
+
+    terms: Terms
+    response: ResponseTotals
     """As given, without class weights."""
     design: Design
     """With class weights."""
-    offset: int | None
     class_weights: tuple[float, float] | None
     """Of failures and of successes; None if both are 1."""
+    means: Array
+    """Of each of the model's columns, over the trials and without class weights."""
+
+    @property
+    def offset(self) -> int | None:
+        return self.terms.offset
 
     @property
     def is_grouped(self) -> bool:
         return self.response.form != "labels"
 
-    def take(self, rows: Array, class_weight: Any) -> "Training":
-        """The training data of some of the rows."""
-        features, response = (
-            self.features._replace(x=self.features.x[rows]),
-            self.response.take(rows),
-        )
-        if not all(response.totals):
-            raise ValueError("A training fold has only one class. Use fewer folds, or more events.")
-        return _assemble(features, response, self.design.basis.intercept, self.offset, class_weight)
-
     def labels(self, positions: Any) -> list[str]:
         """The names of parameters, where the intercept is at 0 and column ``j`` at ``j + 1``."""
-        return [self.features.label(j - 1) if j else INTERCEPT for j in positions]
+        names = self.terms.names
+        return [names[j - 1] if j else INTERCEPT for j in positions]
 
 
-INTERCEPT = "(Intercept)"
+@dataclass(frozen=True)
+class Training(TrainingOutline):
+    """The data of a fit in memory."""
+
+    response: Response
+    features: Features
+    """The model's columns."""
+
+    def take(self, rows: Array, class_weight: Any) -> "Training":
+        """The training data of some of the rows, with the terms and means of them all."""
+        features = self.features._replace(x=self.features.x[rows])
+        response, terms = self.response.take(rows), self.terms
+        if not all(response.totals):
+            raise ValueError("A training fold has only one class. Use fewer folds, or more events.")
+        weights = class_weights(class_weight, response)
+        design = Design.of(features.x, response, terms.intercept, terms.offset, weights)
+        return Training(terms, response, design, weights, self.means, features)
 
 
 def read_training(
@@ -51,30 +72,65 @@ def read_training(
     y: Any,
     sample_weight: Any = None,
     *,
+    formula: str | None = None,
     fit_intercept: bool = True,
     offset: Any = None,
     class_weight: Any = None,
     weight_type: str = "frequency",
+    every_level: bool = False,
+    allow: Collection[str] = (),
 ) -> Training:
-    features = read_features(X)
-    response = read_training_response(y, sample_weight, features.x.shape[0], weight_type)
-    column = offset_column(offset, features, X)
-    training = _assemble(features, response, bool(fit_intercept), column, class_weight)
-    if not training.design.lengths.sum() < 1e145 or response.occupied is not None:
+    """Learn the terms from a raw table. The last two options are those of `Terms.learn`."""
+    table = read_table(X)
+    response = read_training_response(y, sample_weight, table.shape[0], weight_type)
+    terms, features = Terms.learn(
+        table,
+        formula,
+        trials=None if response.is_plain else response.trials,
+        every_level=every_level,
+        intercept=bool(fit_intercept),
+        offset=offset,
+        allow=allow,
+    )
+    return assemble(terms, features, response, class_weights(class_weight, response))
+
+
+def assemble(
+    terms: Terms, features: Features, response: Response, weights: tuple[float, float] | None
+) -> Training:
+    """The training data, after one pass that checks and measures the model's columns."""
+    design = Design.of(features.x, response, terms.intercept, terms.offset, weights)
+
+    def sums(block: Block) -> tuple[Array, Array]:
+        return block.z.squares(), column_sums(block, weights)
+
+    squares, totals = design.sum(sums)
+    design.lengths = np.sqrt(squares)
+    if not design.lengths.sum() < _LONGEST_COLUMN or response.occupied is not None:
         check_finite(features)
-    if column is not None:
-        if not np.isfinite(sums := training.design.sum_stored(offset_sums)).all():
+    if terms.offset is not None:
+        if not np.isfinite(powers := design.sum_stored(offset_sums)).all():
             check_finite(features)
-        check_offset(sums, features.label(column))
-    return training
+        check_offset(powers, features.label(terms.offset))
+    return Training(
+        terms, response, design, weights, column_means(totals, terms, response), features
+    )
 
 
-def _assemble(
-    features: Features, response: Response, intercept: bool, offset: int | None, class_weight: Any
-) -> Training:
-    weights = class_weights(class_weight, response)
-    design = Design.of(features.x, response, intercept, offset, weights)
-    return Training(features, response, design, offset, weights)
+def column_sums(block: Block, weights: tuple[float, float] | None) -> Array:
+    """Each column's sum over the trials with the class ``weights`` undone, then any offset's."""
+    if weights is None:
+        trials = block.successes + block.failures
+    else:
+        trials = block.failures / weights[0] + block.successes / weights[1]
+    sums = block.z.project(trials)
+    return sums if block.offset is None else np.append(sums, trials @ block.offset)
+
+
+def column_means(sums: Array, terms: Terms, response: ResponseTotals) -> Array:
+    """The means of the model's columns, from the total of `column_sums`."""
+    means = sums[terms.intercept :] / sum(response.totals)
+    return means if terms.offset is None else np.insert(means[:-1], terms.offset, means[-1])
 
 
 def offset_sums(part: Part) -> Array:
@@ -93,7 +149,7 @@ def check_offset(sums: Array, name: str) -> None:
         )
 
 
-def class_weights(class_weight: Any, response: Response) -> tuple[float, float] | None:
+def class_weights(class_weight: Any, response: ResponseTotals) -> tuple[float, float] | None:
     if class_weight is None:
         return None
     successes, failures = response.totals

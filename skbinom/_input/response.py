@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
-from .._core.data.response import Response
+from .._core.data.response import Response, ResponseTotals
 from .._typing import Array
 from .dask.partitions import is_dask, lazy_table, refuse_dask
 from .parameters import check_choice
@@ -187,7 +187,7 @@ def _declared_levels(y: Any) -> list[Any]:
     return []
 
 
-def check_both_labels(response: Response) -> None:
+def check_both_labels(response: ResponseTotals) -> None:
     if response.form == "labels" and not all(response.totals):
         only = response.classes.tolist()[-1 if response.totals[0] else 0]
         raise ValueError(

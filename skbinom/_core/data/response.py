@@ -1,15 +1,33 @@
 """The one form that labels, proportions and counts are all reduced to."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Literal
+from typing import Literal, Protocol
 
 import numpy as np
 from scipy import special
 
 from ..._typing import Array
+from ..lazy import lazy
 
 WeightType = Literal["frequency", "sampling"]
+
+
+class ResponseTotals(Protocol):
+    """What a fit reports of its response, whose rows need not be in memory."""
+
+    @property
+    def form(self) -> str: ...
+    @property
+    def classes(self) -> Array: ...
+    @property
+    def totals(self) -> tuple[float, float]: ...
+    @property
+    def n_observations(self) -> float: ...
+    @property
+    def sampling(self) -> bool: ...
+    @property
+    def weight_type(self) -> WeightType | None: ...
+    def log_binomial_coefficients(self) -> float: ...
 
 
 @dataclass(frozen=True)
@@ -30,11 +48,11 @@ class Response:
     def __len__(self) -> int:
         return len(self.stored_successes)
 
-    @cached_property
+    @lazy
     def successes(self) -> Array:
         return np.asarray(self.stored_successes, dtype=float)
 
-    @cached_property
+    @lazy
     def failures(self) -> Array:
         return np.asarray(self.stored_failures, dtype=float)
 
@@ -65,28 +83,28 @@ class Response:
     def trials(self) -> Array:
         return self.successes + self.failures
 
-    @cached_property
+    @lazy
     def totals(self) -> tuple[float, float]:
         """All successes and all failures."""
-        if self._is_plain:
+        if self.is_plain:
             events = np.count_nonzero(self.stored_successes)
             return float(events), float(len(self) - events)
         return float(self.successes.sum()), float(self.failures.sum())
 
     @property
-    def _is_plain(self) -> bool:
+    def is_plain(self) -> bool:
         """Whether each row is one trial."""
         return self.form == "labels" and self.frequency is None
 
-    @cached_property
+    @lazy
     def occupied(self) -> Array | None:
         """Positions of the rows that have trials, or None if all have."""
-        if self._is_plain:
+        if self.is_plain:
             return None
         mask = self.trials > 0
         return None if mask.all() else np.flatnonzero(mask)
 
-    @cached_property
+    @lazy
     def repeats(self) -> Array | float:
         """How many times each row that has trials occurs."""
         if self.frequency is None or self.sampling:
