@@ -14,11 +14,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils import get_tags
 
 from .._core.data.response import Response
-from .._input.pipelines import parameters, transformed, unwrap
-from .._input.tables import take_rows
+from .._input.pipelines import named_offset, parameters, transformed, unwrap
+from .._input.tables import read_table, take_rows
 from .._resampling.draws import with_replacement
 from .._resampling.samplers import resample, with_scaled_sizes
-from .._resampling.trials import Trials, unweighted
+from .._resampling.trials import Trials, sampling_weights, unweighted
 from .._typing import Array
 from ..metrics._recalibration import best_line, best_shift, logistic_fit
 from .base import BinomialClassifier
@@ -66,10 +66,15 @@ def offset_position(model: Any) -> int | None:
 
 
 def offset_values(model: Any, X: Any) -> Array | float:
-    if (position := offset_position(model)) is None:
-        return 0.0
     steps, final = unwrap(model)
+    if not (is_ours(final) and has_linear_log_odds(final)):
+        return 0.0
+    if (position := final.record_.offset) is None and final.offset is None:
+        return 0.0
     without, X = copy(final), transformed(steps, X)[-1]
+    if position is None:
+        # An additive model has no coefficient for it.
+        return np.asarray(read_table(X).column(named_offset(final, X)), dtype=float)
     without.coef_ = np.where(np.arange(final.coef_.size) == position, 0.0, final.coef_)
     return final.decision_function(X) - without.decision_function(X)
 
@@ -159,15 +164,16 @@ class Correction:
         if np.ndim(offset):
             null = best_shift(response, offset).loglik
         design_effect = 1.0
-        if response.sampling:
-            design_effect = np.average(response.frequency, weights=response.trials)
+        if (weights := sampling_weights(response)) is not None:
+            design_effect = np.average(weights, weights=response.trials)
         return bool(2 * (loglik - null) >= _CLEAR_GAIN * final.coef_.size * design_effect)
 
     def _out_of_fold(self, standardise: bool) -> tuple[Response, Array, Array]:
         """The held-out trials, with the two parts of the log odds from fits that lacked them."""
         trials = Trials.of(self.X, self.response)
         n_folds = min(_N_FOLDS, int(min(unweighted(self.response).totals)))
-        parts, errors = [np.empty((4, 0))], []
+        parts: list[Any] = [np.empty((4, 0))]
+        errors = []
         for train, test in trials.folds(n_folds, self.rng) if n_folds > 1 else ():
             (X, held), rows = test.each(), np.flatnonzero(test.table.any(axis=1))
             try:

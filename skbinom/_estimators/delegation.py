@@ -67,14 +67,14 @@ def _fit_counted(model: Any, X: Any, response: Response) -> Any:
 
 def _fit_weighted(model: Any, X: Any, response: Response, weight_type: str) -> Any:
     argument, weights = _weight_argument(model), response.frequency
-    if not takes_counts(model) or (weights is None and response.form == "labels"):
+    if weights is None:
+        weights = np.ones(len(response)) if response.form == "counts" else response.trials
+    if not takes_counts(model):
         rows, is_event, weights = outcome_rows(response.failures, response.successes)
         X, y = take_rows(X, rows), response.classes[is_event]
     elif response.form == "labels":
         y = response.classes[(response.successes > 0).view(np.uint8)]
     else:
-        if weights is None:
-            weights = np.ones(len(response)) if response.form == "counts" else response.trials
         each = per_unit_weight(response, weights)
         y = counts(each.successes, failures=each.failures)
     # Left to itself, the model would guess the type from the weights of these rows alone.

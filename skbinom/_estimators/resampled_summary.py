@@ -12,21 +12,19 @@ from .training import INTERCEPT
 
 def summary_of(model: Any, level: float, feature_names: Any) -> Summary:
     steps, final = unwrap(model.estimator_)
-    names = feature_names
-    if names is None and hasattr(final, "coef_"):
+    names, is_linear = feature_names, hasattr(final, "coef_")
+    if names is None and is_linear:
         names = output_names(steps, final)
     inner = None
     if is_ours(final):
-        # Without steps, the estimator knows its own names.
-        named = {} if feature_names is None and not steps else {"feature_names": names}
-        inner = final.summary(level=level, **named)
+        inner = final.summary(level=level, feature_names=names) if is_linear else final.summary()
         if model.sampler is None and model.prevalence is None:
             return inner
 
     rows, estimates, sections = ["shift", "slope"], np.array([model.shift_, model.slope_]), []
     if hasattr(model, "coef_"):
         rows, estimates = [INTERCEPT, *names], np.r_[model.intercept_, model.coef_[0]]
-    elif inner is not None:
+    elif inner is not None and is_linear:
         sections = [(f"Before the correction: {inner.title}", inner.table[["estimate"]])]
     table = wald_table(estimates, np.full(len(rows), np.nan), rows, level, np.inf)
     after = "" if model.sampler is None else f" after {type(model.sampler).__name__}"

@@ -10,7 +10,7 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from .._typing import Array
-from .tables import to_pandas
+from .tables import read_table, to_pandas
 
 
 def unwrap(model: Any) -> tuple[list[Any], Any]:
@@ -85,9 +85,20 @@ def check_offset_unaltered(model: Any, X: Any) -> None:
     """
     steps, final = unwrap_resampled(model)
     record = getattr(final, "record_", None)
-    if steps and record is not None and record.offset is not None:
-        tables = transformed(steps, X)
-        _follow_steps(steps, tables, _read_by(record.terms, record.offset, tables[-1]))
+    if not steps or record is None or (record.offset is None and final.offset is None):
+        return
+    tables = transformed(steps, X)
+    if record.offset is None:
+        columns = [named_offset(final, tables[-1])]
+    else:
+        columns = _read_by(record.terms, record.offset, tables[-1])
+    _follow_steps(steps, tables, columns)
+
+
+def named_offset(estimator: Any, X: Any) -> int:
+    """The position in ``X`` of the column that the estimator's ``offset`` names."""
+    table, offset = read_table(X), estimator.offset
+    return table.positions[offset] if isinstance(offset, str) else offset % table.shape[1]
 
 
 def _read_by(terms: Any, column: int, table: Any) -> list[int]:

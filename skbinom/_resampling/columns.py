@@ -35,7 +35,7 @@ class Encoding:
     def matrix(self) -> Any:
         """Each number as it is and each factor as indicators, in the order of the columns."""
         n, widths = len(self.frame), self._widths()
-        blocks = [
+        blocks: list[Any] = [
             self.numbers[j][:, None]
             if j in self.numbers
             else sparse.csr_array((np.ones(n), (np.arange(n), self.codes[j])))
@@ -72,7 +72,7 @@ class Encoding:
     @staticmethod
     def _as_text(codes: Array) -> Array:
         # Unlike a code, this cannot be taken for a number if the sampler was not told of it.
-        return np.array([f"level {k}" for k in range(codes.max() + 1)], dtype=object)[codes]
+        return np.array([f"level {k:09}" for k in range(codes.max() + 1)], dtype=object)[codes]
 
     def from_mixed(self, frame: pd.DataFrame) -> Any:
         """What a sampler made of `mixed`, as a table like ``X``."""
@@ -108,7 +108,7 @@ def rebuilt(X: Any, columns: list[Array]) -> Any:
     backend, series = nw.get_native_namespace(frame), {}
     for name, new in zip(frame.columns, columns, strict=True):
         if new.dtype.kind == "f":
-            series[name] = nw.new_series(name, new, backend=backend)
+            series[name] = new
         else:
-            series[name] = nw.maybe_reset_index(frame.get_column(name)[new])
+            series[name] = nw.maybe_reset_index(frame.get_column(name)[new]).to_native()
     return nw.from_dict(series, backend=backend).to_native()

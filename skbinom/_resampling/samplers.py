@@ -1,5 +1,6 @@
 """Running imbalanced-learn's samplers on any table, response and weights."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from .._input.tables import as_table, take_rows, to_pandas
 from .._typing import Array
 from .columns import Encoding
 from .draws import resample_counts, works_on_counts
+from .neighbours import use_tree
 from .trials import Trials, labelled, sampling_weights, unweighted
 
 
@@ -50,14 +52,19 @@ def _fit_resample(sampler: Any, X: Any, labels: Array) -> tuple[Any, Array, Arra
         is_plain = sparse.issparse(X) or isinstance(X, np.ndarray)
         new, labels = sampler.fit_resample(X if is_plain else to_pandas(X), labels)
         return as_table(new), labels, None
+    restore: Callable[[Any], Any]
     if sparse.issparse(X):
         shown, restore = X.astype(float), as_table
+    elif isinstance(X, np.ndarray) and X.dtype.kind == "f" and (X[:1] != np.floor(X[:1])).all():
+        # The first row shows that no column holds only whole numbers.
+        shown, restore = X, as_table
     elif isinstance(_first_step(sampler), SMOTENC | SMOTEN):
         encoding = Encoding(X)
         shown, restore = encoding.mixed(), encoding.from_mixed
     else:
         encoding = Encoding(X)
         shown, restore = encoding.matrix(), encoding.from_matrix
+    use_tree(sampler, shown)
     new, labels = sampler.fit_resample(shown, labels)
     # RandomOverSampler with shrinkage reports the rows that it started from, not those it gives.
     if hasattr(sampler, "sample_indices_") and getattr(sampler, "shrinkage", None) is None:

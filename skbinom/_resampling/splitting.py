@@ -1,6 +1,7 @@
 """Folds that share out the events, for any form of response."""
 
 import heapq
+import warnings
 from collections.abc import Iterator
 from numbers import Integral
 from typing import Any
@@ -45,11 +46,38 @@ class BinomialKFold(BaseCrossValidator):
         self.n_splits, self.shuffle, self.random_state = n_splits, shuffle, random_state
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        """The number of folds."""
+        """The number of folds.
+
+        Parameters
+        ----------
+        X, y, groups : ignored
+
+        Returns
+        -------
+        int
+        """
         return self.n_splits
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Array, Array]]:
-        """The training and test rows of each fold. Proportions are balanced as single trials."""
+        """The training and test rows of each fold.
+
+        Parameters
+        ----------
+        X : table
+        y : labels, proportions or counts
+            Proportions are balanced as single trials.
+        groups : ignored
+
+        Returns
+        -------
+        iterator of (ndarray, ndarray)
+        """
+        if groups is not None:
+            warnings.warn(
+                "BinomialKFold ignores groups, so a group can be on both sides of a split. Use "
+                "scikit-learn's GroupKFold.",
+                stacklevel=2,
+            )
         weights = None
         if y is not None and not is_counts(y):
             weights = np.asarray(y == y).ravel() if np.asarray(y).dtype.kind == "f" else None

@@ -62,15 +62,27 @@ def log_odds_of(scored: Scored) -> Array:
     return np.log(np.divide(*scored.inside()))
 
 
+def tempered(scored: Scored, log_odds: Array) -> Array:
+    """The log odds, with predictions of exactly 0 and 1 put one unit beyond all others.
+
+    Forests give such predictions, and at 36 units from the rest they would decide a slope alone.
+    """
+    if scored.p.min() > 0 and scored.p.max() < 1:
+        return log_odds
+    inside = log_odds[(scored.p > 0) & (scored.p < 1)]
+    return np.clip(log_odds, inside.min(initial=0) - 1, inside.max(initial=0) + 1)
+
+
 def calibration_table(scored: Scored, level: float) -> pd.DataFrame:
     require_both_outcomes(scored)
     log_odds, ones = log_odds_of(scored), np.ones((1, len(scored.p)))
     shift = best_shift(scored, log_odds).intercept
-    intercept, slope, _ = best_line(scored, log_odds)
+    x = tempered(scored, log_odds)
+    intercept, slope, _ = best_line(scored, x)
     slope_variance = np.nan
     if np.isfinite(slope):
-        columns = np.vstack([ones, log_odds - log_odds.mean()])
-        slope_variance = covariance(scored, columns, intercept + slope * log_odds)[1, 1]
+        columns = np.vstack([ones, x - x.mean()])
+        slope_variance = covariance(scored, columns, intercept + slope * x)[1, 1]
     ratio = scored.successes.sum() / (scored.trials @ scored.inside()[0])
     estimates = np.array([shift, slope, np.log(ratio)])
     variances = [

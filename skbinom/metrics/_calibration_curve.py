@@ -8,7 +8,7 @@ from scipy.interpolate import CubicSpline
 from .._core.data.quantiles import weighted_quantiles
 from .._report.summary import critical_value
 from .._typing import Array
-from ._calibration import log_odds_of
+from ._calibration import log_odds_of, tempered
 from ._recalibration import covariance, logistic_fit
 from ._scored import Scored, require_both_outcomes
 
@@ -24,37 +24,25 @@ _PRECISION = 0.01
 def calibration_curve(scored: Scored, level: float = 0.95, n_points: int = 200) -> pd.DataFrame:
     """The true risk at each predicted one, with a pointwise band."""
     require_both_outcomes(scored)
-    log_odds = log_odds_of(scored)
+    log_odds = tempered(scored, log_odds_of(scored))
     rarer = min(scored.successes.sum(), scored.failures.sum())
     n_knots = int(np.clip(rarer // _TRIALS_PER_KNOT, 2, _MAX_KNOTS))
     shares = np.r_[_TAIL, np.linspace(0.05, 0.95, n_knots), 1 - _TAIL]
     low, *inner, high = weighted_quantiles(log_odds, scored.trials, shares)
-    # Predictions of 0 and 1 have no log odds to speak of, and would stretch the spline.
-    limits = _finite_range(scored, log_odds)
-    knots = np.unique(np.round(np.clip(inner, *limits), 9))
-
-    def basis(values: Array) -> Array:
-        return _natural_basis(np.clip(values, *limits), knots)
-
-    columns = basis(log_odds)
+    knots = np.unique(np.round(inner, 9))
+    columns = _natural_basis(log_odds, knots)
     heights = (
         knots + logistic_fit(scored, columns, knots @ columns, np.full(len(knots), _PRECISION))[0]
     )
     spread = covariance(scored, columns, heights @ columns, _PRECISION)
     # Half the points are even in the risk, and half in its log odds, for the bends near 0 and 1.
-    even = np.linspace(*special.expit([low, high]), n_points // 2)
+    even = np.linspace(special.expit(low), special.expit(high), n_points // 2)
     grid = np.unique(np.r_[even, special.expit(np.linspace(low, high, n_points // 2))])
-    at = basis(special.logit(grid))
+    at = _natural_basis(np.clip(special.logit(grid), low, high), knots)
     margin = critical_value(level) * np.sqrt(np.maximum((spread @ at * at).sum(axis=0), 0))
     risks = special.expit(heights @ at + margin * [[0], [-1], [1]])
     names = pd.Index(["predicted", "estimate", "conf_low", "conf_high"], name=scored.heading)
     return pd.DataFrame(np.vstack([grid, risks]).T, columns=names)
-
-
-def _finite_range(scored: Scored, log_odds: Array) -> tuple[float, float]:
-    """The range of the log odds, with one unit more for any predictions of 0 and 1."""
-    inside = log_odds[(scored.p > 0) & (scored.p < 1)]
-    return (inside.min() - 1, inside.max() + 1) if inside.size else (-1, 1)
 
 
 def _natural_basis(x: Array, knots: Array) -> Array:

@@ -8,7 +8,7 @@ from scipy import special
 from .._core.data.design import Block
 from .._core.data.response import Response
 from .._core.model.family import Binomial
-from .._core.optimize.newton import Stopping, maximize
+from .._core.optimize.newton import Stopping, newton
 from .._core.optimize.objective import Need, Point, with_ridge
 from .._typing import Array
 from ..links import Logit
@@ -65,7 +65,7 @@ def logistic_fit(
     objective = likelihood if precision is None else with_ridge(likelihood, precision)
     start, scale = np.zeros(len(columns)), np.abs(columns).max(axis=1)
     with np.errstate(all="ignore"):
-        solution = maximize(objective, start, scale, Stopping())
+        solution = newton(objective, start, scale, Stopping())
     return solution.theta, float(solution.point.value)
 
 

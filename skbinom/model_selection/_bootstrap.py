@@ -20,7 +20,7 @@ from .._resampling.draws import generator
 from .._resampling.samplers import seeded
 from .._typing import Array
 from ..exceptions import SeparationWarning
-from ..metrics._calibration import log_odds_of
+from ..metrics._calibration import log_odds_of, tempered
 from ..metrics._discrimination import area
 from ..metrics._losses import squared_error, trial_deviance
 from ..metrics._recalibration import best_line, best_shift
@@ -240,8 +240,8 @@ def _measure(response: Response, proba: Array) -> Array:
     scored = pair(response, proba)
     log_odds = log_odds_of(scored)
     losses = [loss(scored) / scored.n_trials for loss in (squared_error, trial_deviance)]
-    line = best_shift(scored, log_odds).intercept, best_line(scored, log_odds).slope
-    return np.array([area(scored), *losses, *line])
+    shift, line = best_shift(scored, log_odds), best_line(scored, tempered(scored, log_odds))
+    return np.array([area(scored), *losses, shift.intercept, line.slope])
 
 
 def _performance(apparent: Array, refits: dict[int, _Refit]) -> pd.DataFrame:

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.utils.parallel import Parallel, delayed
 
 from .._estimators.delegation import event_proba
+from .._inference.covariance import read_clusters
 from .._input.pipelines import check_offset_unaltered
 from .._input.tables import take_rows
 from .._resampling.splitting import make_folds
@@ -40,8 +41,8 @@ def out_of_fold_proba(
         As in `skbinom.bootstrap`.
     cv : int, splitter or iterable of (train, test), default=5
         A number means `BinomialKFold` with ``random_state``. Each row must be tested once.
-    groups : array-like, optional
-        For a splitter that reads them.
+    groups : array-like or str, optional
+        Labels, or the name of a column of ``X``, for a splitter that reads them.
     n_jobs : int, optional
         As in joblib.
     random_state : int or RandomState, default=0
@@ -59,6 +60,9 @@ def out_of_fold_proba(
     array([0.04, 0.14, 0.39])
     """
     data = Data.read(estimator, X, y, sample_weight, weight_type)
+    groups = (
+        read_clusters(groups, data.X, len(data.response)) if isinstance(groups, str) else groups
+    )
     folds = make_folds(cv, data.X, y, data.response, groups, random_state)
     tested = np.concatenate([test for _, test in folds])
     if not np.array_equal(np.sort(tested), np.arange(len(data.response))):

@@ -45,7 +45,8 @@ class Display:
 
     def _name_event(self, heading: Any) -> None:
         """Say above the axes what the event is, as the display's table does."""
-        self.ax_.set_title(text(heading or ""), loc="right", fontsize="small", color="0.35")
+        corner = np.atleast_2d(self.ax_)[0, -1]
+        corner.set_title(text(heading or ""), loc="right", fontsize="small", color="0.35")
 
     def _grid(self, ax: Any, rows: int, columns: int, size: tuple[float, float]) -> Array:
         if ax is None:

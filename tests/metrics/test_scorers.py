@@ -1,6 +1,7 @@
 """The scorers inside scikit-learn's searches."""
 
 import pickle
+from copy import copy
 
 import numpy as np
 import pytest
@@ -8,9 +9,16 @@ from numpy.testing import assert_allclose
 from sklearn import config_context
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
-from sklearn.model_selection import GridSearchCV, KFold, LeaveOneOut, cross_val_score
+from sklearn.model_selection import (
+    GridSearchCV,
+    KFold,
+    LeaveOneOut,
+    TunedThresholdClassifierCV,
+    cross_val_score,
+    cross_validate,
+)
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from skbinom import BinomialGLMClassifier, metrics
 from skbinom.metrics import SCORERS, deviance_scorer
@@ -94,3 +102,26 @@ def test_scorers_take_any_classifier_and_pickle(small):
     assert scorer(model, X, y) == pytest.approx(-2 * log_loss(y, model.predict_proba(X)))
     with pytest.raises(ValueError, match="fitted on"):
         scorer(model, X, y + 1)
+
+
+def test_missing_weights_are_reported_once_in_each_run(small):
+    weights = {"sample_weight": np.linspace(1, 2, 150)}
+    for _ in range(2):
+        with pytest.warns(UserWarning, match="got none") as caught:
+            cross_validate(BinomialGLMClassifier(), *small, scoring=SCORERS, params=weights)
+        assert len(caught) == 1
+    content = copy(deviance_scorer)
+    content.set_score_request(sample_weight=False)
+    cross_validate(BinomialGLMClassifier(), *small, scoring=content, params=weights)
+    assert content.get_metadata_routing().score.requests == {"sample_weight": False}
+
+
+def test_a_threshold_cannot_be_tuned_on_probabilities(small):
+    with pytest.raises(TypeError, match="choose_threshold"):
+        TunedThresholdClassifierCV(BinomialGLMClassifier(), scoring=deviance_scorer).fit(*small)
+
+
+def test_a_scaled_offset_is_not_scored(small):
+    model = make_pipeline(MinMaxScaler(), BinomialGLMClassifier(offset=0)).fit(*small)
+    with pytest.raises(ValueError, match="altered the offset"):
+        deviance_scorer(model, *small)

@@ -9,7 +9,7 @@ from scipy import special
 from sklearn.metrics import confusion_matrix
 from sklearn.model_selection import FixedThresholdClassifier
 
-from skbinom import BinomialGLMClassifier, metrics
+from skbinom import BinomialGLMClassifier, counts, metrics
 
 from ..cases import assert_matches, each_reference, read_csv, reference_problem
 
@@ -105,3 +105,9 @@ def test_degenerate_predictions():
     assert metrics.compare_auroc(y, [0.3] * 4, [0.6] * 4).p_value == 1
     with pytest.raises(ValueError, match="two events"):
         metrics.auroc_interval([0, 0, 1], [0.1, 0.2, 0.3])
+
+
+def test_a_forests_zeros_do_not_decide_the_slope():
+    p = np.arange(1, 50) / 100
+    y = counts(np.r_[5, 1000 * p], trials=1000)
+    assert metrics.calibration(y, np.r_[0, p]).estimate["slope"] == pytest.approx(1, abs=0.01)
