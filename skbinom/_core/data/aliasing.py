@@ -18,8 +18,11 @@ _DOUBLE, _SINGLE = 1e-10, 2 * np.finfo(np.float32).eps
 # A Gram matrix squares that share, so it can only name suspects: columns with less than this share
 # of their square left, once a ridge just above rounding error has made it positive definite.
 _SUSPECT, _RIDGE = 1e-8, 1e-13
-# Dropping a column with less than this part in a dependency would leave the others all but aliased.
-_LEAST_PART = 1e-6
+# A real part in a dependency is this share of the greatest part. The first keeps to the order of
+# the columns, and the others are tried in turn if that leaves the rest ill conditioned.
+_PIVOT_SHARES = 1e-6, 1e-3, 0.3
+# No combination of the kept columns should be nearer than this factor to counting as zero.
+_CLEARANCE = 1000
 
 
 class Aliasing(NamedTuple):
@@ -63,8 +66,10 @@ def aliasing_from_gram(
 
     if not (np.sqrt(design.sum(squared_residuals)) <= _DOUBLE * (lengths @ np.abs(null))).all():
         return None
-    # A wide factor was eliminated first, out of its turn.
-    return _from_null_space(null, lengths) if isinstance(gram, Arrow) else Aliasing(kept, null)
+    if not isinstance(gram, Arrow):
+        return Aliasing(kept, null)
+    # The wide factor was eliminated first, out of its turn.
+    return _from_null_space(design, null, lengths, np.where(lengths > 0, lengths, 1.0), 0.0)
 
 
 def _suspects(gram: Symmetric) -> Array:
@@ -96,22 +101,37 @@ def aliasing_from_qr(design: Design, lengths: Array) -> Aliasing:
     factor = qr_factor(design, axes=axes if isinstance(gram, Arrow) else None)
     _, values, vectors = linalg.svd(factor / noise[others], lapack_driver="gesvd")
     null = axes @ (vectors[values <= 1] / noise[others]).T
-    return _from_null_space(np.hstack([null, empty]), lengths, noise)
+    least = _CLEARANCE / values[values > 1].min(initial=np.inf)
+    return _from_null_space(design, np.hstack([null, empty]), lengths, noise, least)
 
 
-def _from_null_space(null: Array, lengths: Array, noise: Array | None = None) -> Aliasing:
-    """Drop the last column that takes a real part in each dependency."""
+def _from_null_space(
+    design: Design, null: Array, lengths: Array, units: Array, least: float
+) -> Aliasing:
+    """Drop the last column that takes a real part in each dependency.
+
+    Parts are measured in ``units``. The dropped columns must between them hold at least the
+    share ``least`` of every dependency, or those that are kept would be all but aliased still.
+    """
     kept = np.ones(len(null), dtype=bool)
     if not null.shape[1]:
         return Aliasing(kept, null)
-    units = np.where(lengths > 0, lengths, 1.0) if noise is None else noise
-    left = basis = np.linalg.qr(null * units[:, None])[0]
-    for _ in range(null.shape[1]):
-        parts = np.linalg.norm(left, axis=1)
-        last = np.flatnonzero(parts > _LEAST_PART)[-1]
-        kept[last], along = False, left[last] / parts[last]
-        left = left - np.outer(left @ along, along)
-    return Aliasing(kept, np.linalg.solve(basis[~kept].T, basis.T).T * units[~kept] / units[:, None])
+    basis = np.linalg.qr(null * units[:, None])[0]
+    for share in _PIVOT_SHARES:
+        kept[:], left = True, basis
+        for _ in range(null.shape[1]):
+            parts = np.linalg.norm(left, axis=1)
+            parts[: design.basis.intercept] = 0.0
+            last = np.flatnonzero(parts > share * parts.max())[-1]
+            kept[last], along = False, left[last] / parts[last]
+            left = left - np.outer(left @ along, along)
+        if linalg.svdvals(basis[~kept])[-1] > least:
+            break
+    null = np.linalg.solve(basis[~kept].T, basis.T).T * units[~kept] / units[:, None]
+    # A column of zeros depends on no other, whatever rounding says.
+    null[np.ix_(kept, lengths[~kept] == 0)] = 0.0
+    null[~kept] = np.eye(null.shape[1])
+    return Aliasing(kept, null)
 
 
 def _precision(design: Design) -> Array:

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from ..._typing import Array
 from ..lazy import lazy
-from ..linalg.arrow import Symmetric
+from ..linalg.arrow import Symmetric, submatrix
 from ..linalg.matrix import Dense, Matrix, as_matrix, chunks, compact
 from ..linalg.stacked import Stacked
 from ..threads import thread_map
@@ -323,6 +323,8 @@ class Design:
     @lazy
     def trials_gram(self) -> Symmetric:
         """``Z' diag(trials) Z``."""
+        if self._source and self.is_small and self._source[0].dense_size == self._source[0].size:
+            return submatrix(self._source[0].trials_gram, self._source[1])
         return self.sum(lambda block: block.z.curvature(block.trials))
 
     @lazy

@@ -1,5 +1,6 @@
 """Climbing the likelihood, whether or not it has a top."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from ..._typing import Array
@@ -13,6 +14,9 @@ from ..optimize.quasi_newton import QuasiNewton
 from ..separation.existence import proves_existence
 from .problem import Problem
 from .start import Start
+
+# After this many steps, a climb that is not over asks whether its basis is what holds it up.
+_STEPS_PER_BASIS = 30
 
 
 class Ascent(NamedTuple):
@@ -38,3 +42,27 @@ def ascend(problem: Problem, link: Link, start: Start, stopping: Stopping) -> As
         solution = solution._replace(point=likelihood(solution.theta, Need.INFORMATION))
     information = factorize(solution.point.information)
     return Ascent(solution, information, proves_existence(likelihood, solution.point, information))
+
+
+def climb_on(
+    problem: Problem,
+    link: Link,
+    solution: Solution,
+    information: Curvature | None,
+    stopping: Stopping,
+    climb: Callable[[Problem, Array, Stopping], Solution],
+) -> tuple[Problem, Solution, Curvature | None]:
+    """Go on from a solution until it has converged in a basis that suits its information.
+
+    ``climb`` must end at a point that has its information.
+    """
+    n_iter, is_settled = solution.n_iter, False
+    while n_iter < stopping.max_iter and not is_settled:
+        better, theta = problem.conditioned(Binomial(link), solution.theta, information, strict=not solution.converged)
+        if solution.converged and better is problem:
+            break
+        problem, had_converged = better, solution.converged
+        solution = climb(problem, theta, stopping.after(n_iter).at_most(_STEPS_PER_BASIS))
+        n_iter, information = n_iter + solution.n_iter, factorize(solution.point.information)
+        is_settled = had_converged if solution.converged else solution.n_iter <= 1
+    return problem, solution._replace(n_iter=n_iter), information

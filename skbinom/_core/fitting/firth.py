@@ -12,17 +12,21 @@ from ..data.basis import Basis
 from ..linalg.curvature import factorize
 from ..model.family import Binomial
 from ..model.likelihood import Likelihood
-from ..optimize.newton import Stopping
+from ..optimize.newton import Solution, Stopping
 from ..optimize.objective import Need
 from ..profile.multistart import highest, is_rugged
 from ..separation.existence import proves_existence
 from ..separation.verdict import Separation, find_separation, separation_by_level
 from .adjusted_score import solve_adjusted_score
+from .ascent import climb_on
 from .corrections import flac, flic
 from .fit import Fit
 from .jeffreys_climb import jeffreys_start, maximize_jeffreys
 from .maximum_likelihood import maximum_likelihood
 from .problem import Problem
+
+# Nearly all climbs in a good basis end within this many steps.
+_PATIENCE = 30
 
 
 class Method(NamedTuple):
@@ -54,30 +58,31 @@ def firth(
         return replace(empty, penalized_loglik=empty.loglik)
     family, given = Binomial(link), problem
     separation = separation or separation_by_level(problem, link)
-    theta, n_iter = jeffreys_start(problem, link, separation), 0
-    for is_last in (False, True):
-        ridge = method.ridge_in(problem.design.basis)
-        solution = maximize_jeffreys(problem, link, ridge, theta, stopping.after(n_iter))
-        n_iter += solution.n_iter
-        information = factorize(solution.point.information)
-        if is_last or n_iter >= stopping.max_iter:
-            break
-        better, theta = problem.conditioned(family, solution.theta, information)
-        if better is problem:
-            break
-        problem = better
 
-    design = problem.design
-    likelihood = Likelihood(design, family)
-    point = likelihood(solution.theta, Need.GRADIENT)
+    def climb(problem: Problem, theta: Array, budget: Stopping) -> Solution:
+        ridge = method.ridge_in(problem.design.basis)
+        return maximize_jeffreys(problem, link, ridge, theta, budget)
+
+    theta = jeffreys_start(problem, link, separation)
+    if problem.design.is_small:
+        gram = factorize(problem.design.trials_gram)
+        problem, theta = problem.conditioned(family, theta, gram, strict=True)
+    solution = climb(problem, theta, stopping.at_most(_PATIENCE))
+    information = factorize(solution.point.information)
+    problem, solution, information = climb_on(problem, link, solution, information, stopping, climb)
+
+    design, n_iter = problem.design, solution.n_iter
+    likelihood, ridge = Likelihood(design, family), method.ridge_in(design.basis)
+    point = likelihood(solution.theta, Need.INFORMATION)
+    information = factorize(point.information)
     if separation is None and not proves_existence(likelihood, point, information):
         separation = find_separation(given, link)
     searchable = ridge is None and solution.converged and method.is_penalized_likelihood(link)
     if stopping.search and searchable and is_rugged(design, link, separation is not None):
-        climb = partial(maximize_jeffreys, problem, link, None, stopping=stopping)
-        if (higher := highest(design, link, True, solution, climb)) is not solution:
-            solution, information = higher, factorize(higher.point.information)
-            point = likelihood(solution.theta, Need.GRADIENT)
+        higher = highest(design, link, True, solution, partial(climb, problem, budget=stopping))
+        if higher is not solution:
+            solution, point = higher, likelihood(higher.theta, Need.INFORMATION)
+            information = factorize(point.information)
     # The determinant is reported for beta, whatever the basis.
     penalized_loglik = solution.point.value - design.basis.log_volume()
     if not method.is_penalized_likelihood(link):

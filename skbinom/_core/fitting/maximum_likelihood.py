@@ -15,7 +15,7 @@ from ..optimize.newton import Solution, Stopping, newton
 from ..optimize.objective import Need
 from ..profile.multistart import highest, is_rugged
 from ..separation.verdict import Separation, find_separation, separation_by_level
-from .ascent import Ascent, ascend
+from .ascent import Ascent, ascend, climb_on
 from .barrier import feasible, follow_barrier, slack
 from .fit import Fit
 from .problem import Problem, prepare
@@ -65,7 +65,15 @@ def maximum_likelihood(
     may_search = stopping.search and ascent.solution.n_iter < stopping.max_iter
     if may_search and not Binomial(link).is_log_concave:
         ascent = _highest(problem, link, ascent, stopping)
-    return _finish(problem, link, ascent, stopping)
+    problem, solution, information = climb_on(
+        problem,
+        link,
+        ascent.solution,
+        ascent.information,
+        stopping,
+        lambda problem, theta, budget: ascend(problem, link, Start(theta), budget).solution,
+    )
+    return Fit.at(problem.design, solution, information)
 
 
 def _patient(problem: Problem, stopping: Stopping) -> Stopping:
@@ -113,22 +121,6 @@ def _fit_without_wild_rows(problem: Problem, link: Link) -> Array | None:
     beta = np.zeros(design.size)
     beta[aliasing.kept] = rest.design.basis.to_beta(found.theta)
     return problem.design.basis.to_theta(beta)
-
-
-def _finish(problem: Problem, link: Link, ascent: Ascent, stopping: Stopping) -> Fit:
-    """Climb on to an estimate that is known to exist, and get its covariance to full accuracy."""
-    n_iter, settled = ascent.solution.n_iter, False
-    while n_iter < stopping.max_iter and not settled:
-        converged = ascent.solution.converged
-        better, theta = problem.conditioned(Binomial(link), ascent.theta, ascent.information)
-        if converged and better is problem:
-            break
-        problem, budget = better, _patient(better, stopping.after(n_iter))
-        ascent = ascend(problem, link, Start(theta), budget)
-        n_iter += ascent.solution.n_iter
-        stuck = not ascent.solution.converged and ascent.solution.n_iter <= 1
-        settled = stuck or (converged and ascent.solution.converged)
-    return Fit.at(problem.design, ascent.solution._replace(n_iter=n_iter), ascent.information)
 
 
 def limit(problem: Problem, link: Link, separation: Separation, stopping: Stopping) -> Fit:

@@ -26,6 +26,8 @@ MAX_SATURATED = 1000
 _FREE_GRAM = 500_000
 # A Gram matrix costs one more pass for each this many dense columns, or stored entries in a row.
 _COLUMNS_PER_PASS, _ENTRIES_PER_PASS = 12, 2
+# Below this condition number, rounding in a log determinant is under 1e-10.
+_STRICT_CONDITION = 1e6
 
 
 @dataclass
@@ -72,15 +74,18 @@ class Problem:
         return Problem(self.design.keeping(kept), pilot, self.whole or self)
 
     def conditioned(
-        self, family: Family, theta: Array, information: Curvature | None
+        self, family: Family, theta: Array, information: Curvature | None, strict: bool = False
     ) -> tuple[Problem, Array]:
         """The problem and ``theta`` in a basis that suits the information there.
 
         That can be ill conditioned when the columns are not, if few rows carry it. The problem
-        is this one itself if it needs no other basis, or if there is none.
+        is this one itself if it needs no other basis, or if there is none. A climb that must
+        see small gains in a log determinant, or that is not getting on, asks to be ``strict``.
         """
         design = self.design
-        if is_well_conditioned(information):
+        if is_well_conditioned(information) and not (
+            strict and information and information.condition() > _STRICT_CONDITION
+        ):
             return self, theta
         better = whitened(design, partial(Likelihood(design, family).weights, theta), information)
         if better is None:
