@@ -15,6 +15,7 @@ from .dispatch import Request, analysis_of
 from .likelihood_fit import LikelihoodFit
 from .training_data import read_request
 from .wald_analysis import WaldAnalysis
+from .wide_fit import MAX_PARAMETERS, WideAnalysis
 
 
 class Analysis(WaldAnalysis):
@@ -60,6 +61,10 @@ class Analysis(WaldAnalysis):
         >>> model = BinomialGLMClassifier(formula="Sex + C(Pclass)").fit(X, X.Survived)
         >>> analysis = analyze(model, X, X.Survived)
         >>> analysis.anova()[["statistic", "df", "resid_deviance"]].round(1)
+        likelihood ratio  statistic  df  resid_deviance
+        Event: 1
+        Sex                   268.9   1           917.8
+        C(Pclass)              90.9   2           826.9
         """
         return comparison.anova(self._estimates)
 
@@ -136,9 +141,10 @@ class Analysis(WaldAnalysis):
         >>> model = BinomialGLMClassifier(formula="Sex + C(Pclass)").fit(X, X.Survived)
         >>> analysis = analyze(model, X, X.Survived)
         >>> analysis.vif().round(2)
-                        estimate  df  se_inflation
-        Event: success
-        dose                 1.0   1           1.0
+                   estimate  df  se_inflation
+        Event: 1
+        Sex            1.09   1          1.04
+        C(Pclass)      1.09   2          1.02
         """
         return diagnostics.vif(self._estimates)
 
@@ -190,7 +196,7 @@ class Analysis(WaldAnalysis):
 
 
 @analysis_of.register
-def _(estimator: FrequentistClassifier, request: Request) -> Analysis:
+def _(estimator: FrequentistClassifier, request: Request) -> WaldAnalysis:
     if estimator.record_.shrunk:
         raise ValueError(
             "The fit is penalised, so standard errors and tests would be invalid. Refit with "
@@ -203,4 +209,7 @@ def _(estimator: FrequentistClassifier, request: Request) -> Analysis:
         )
     if not estimator.converged_:
         raise ValueError("The fit did not converge. Raise max_iter and refit before analysing it.")
-    return Analysis(LikelihoodFit(estimator, *read_request(estimator, request), request))
+    training, variables = read_request(estimator, request)
+    if training.design.size > MAX_PARAMETERS:
+        return WideAnalysis(estimator, training, variables, request)
+    return Analysis(LikelihoodFit(estimator, training, variables, request))

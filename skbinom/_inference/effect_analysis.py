@@ -1,5 +1,6 @@
 """The questions that any model with coefficients and a covariance can answer."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
@@ -81,6 +82,11 @@ class EffectAnalysis:
         >>> analysis = analyze(model, X, X.Survived)
         >>> ratios = analysis.odds_ratios(variables="Pclass", pairwise=True)
         >>> ratios[["estimate", "conf_low", "conf_high"]].round(2)
+        Wald            estimate  conf_low  conf_high
+        Event: 1
+        Pclass[2 vs 1]      0.43      0.27       0.70
+        Pclass[3 vs 1]      0.15      0.10       0.23
+        Pclass[3 vs 2]      0.34      0.22       0.53
         """
         estimates = self._estimates
         rows = odds.log_odds_ratios(estimates, per, at, pairwise, variables)
@@ -143,6 +149,11 @@ class EffectAnalysis:
         >>> analysis = analyze(model, X, X.Survived)
         >>> effects = analysis.marginal_effects(variables="Sex", by="Pclass")
         >>> effects[["estimate", "conf_low", "conf_high"]].round(3)
+        Wald                   estimate  conf_low  conf_high
+        Event: 1
+        Sex[male] in Pclass=1    -0.494    -0.560     -0.428
+        Sex[male] in Pclass=2    -0.577    -0.636     -0.517
+        Sex[male] in Pclass=3    -0.501    -0.570     -0.433
         """
         estimates = self._estimates
         rows = effects.marginal_effects(
@@ -190,6 +201,11 @@ class EffectAnalysis:
         >>> model = BinomialGLMClassifier(formula="Sex + C(Pclass)").fit(X, X.Survived)
         >>> analysis = analyze(model, X, X.Survived)
         >>> analysis.risks("Pclass")[["estimate", "conf_low", "conf_high"]].round(3)
+        Wald       estimate  conf_low  conf_high
+        Event: 1
+        Pclass[1]     0.589     0.528      0.647
+        Pclass[2]     0.438     0.379      0.498
+        Pclass[3]     0.272     0.239      0.308
         """
         estimates = self._estimates
         rows = effects.risks(estimates, variable, by, at)
@@ -221,9 +237,17 @@ class EffectAnalysis:
         >>> model = BinomialGLMClassifier(formula="Sex + C(Pclass)").fit(X, X.Survived)
         >>> analysis = analyze(model, X, X.Survived)
         >>> analysis.predict(X[:2])[["estimate", "conf_low", "conf_high"]].round(3)
+        Event: 1  estimate  conf_low  conf_high
+        0            0.095     0.072      0.126
+        1            0.909     0.866      0.939
         """
         return prediction.predict(self._estimates, X_new, Options(level, cov, cluster))
 
     def _probabilities(self, z: Array, level: float) -> pd.DataFrame:
         """`predict` for rows of the whole model matrix."""
         return prediction.probability_table(self._estimates, Dense(z), Options(level))
+
+    @staticmethod
+    def _compare(analyses: Sequence[Any], test: str | None, names: list[Any]) -> pd.DataFrame:
+        """The table of `skbinom.compare`."""
+        raise TypeError("These analyses cannot be compared. Cross-validate the models instead.")

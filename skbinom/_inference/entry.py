@@ -117,6 +117,10 @@ def compare(*analyses: Any, test: str | None = None, names: Any = None) -> pd.Da
     >>> formulas = ["dose", "poly(dose, 2)"]
     >>> fits = [analyze(BinomialGLMClassifier(formula=f).fit(X, y), X, y) for f in formulas]
     >>> compare(*fits, names=formulas)[["deviance", "aic", "p_value"]].round(3)
+                    deviance     aic  p_value
+    Event: success
+    dose              11.232  41.430      NaN
+    poly(dose, 2)      3.195  35.393    0.005
     """
     if len(analyses) < 2 or not all(hasattr(analysis, "_variables") for analysis in analyses):
         raise TypeError("compare takes two or more analyses. Pass analyze(model, X, y) for each.")

@@ -37,8 +37,6 @@ from .labels import event_of
 from .training_data import check_likelihood
 from .variables import Variables
 
-# An analysis holds a few dense matrices of this order, which take 0.2 GB each.
-MAX_PARAMETERS = 5000
 # A separated fit whose rows hold less information than this for each parameter can have a
 # profile with several maxima.
 _SCANT_INFORMATION = 5
@@ -59,12 +57,6 @@ class LikelihoodFit(Estimates):
         self.link, self.has_intercept, self.df = record.link, record.intercept, record.wald_df
         self.event, self.family = event_of(training.response), Binomial(record.link)
         self.cov, self.cluster = request.cov, self._read_clusters(request.cluster)
-        if training.design.size > MAX_PARAMETERS:
-            raise ValueError(
-                f"The model has {training.design.size:,} parameters, and analyze takes at most "
-                f"{MAX_PARAMETERS:,}. Read its own summary(), or make its largest factor a random "
-                "effect of BinomialMixedClassifier."
-            )
         self.problem, self.aliasing = prepare(training.design)
         self.positions = training.design.basis.positions
         """Of the parameters, aliased ones included, among the intercept and all columns."""

@@ -14,6 +14,7 @@ from scipy import sparse
 
 from .._core.linalg.matrix import Bordered, Dense, Matrix, as_matrix
 from .._estimators.linear import LinearClassifier
+from .._estimators.prediction import model_columns
 from .._input.pipelines import output_names
 from .._input.tables import is_frame, read_table, take_rows, to_pandas
 from .._input.values import Values
@@ -43,14 +44,16 @@ class Preprocessing:
     """Whether the model's columns are the table's own."""
     direct: Terms | None = None
     """Terms that lead all the way from the table, and so can build a few columns alone."""
+    stored: Any = None
+    """The model's columns for the training table, if they have been made already."""
 
     @classmethod
     def of(cls, steps: list[Any], estimator: LinearClassifier, X: Any) -> Preprocessing:
         def encode(table: Any) -> Matrix:
-            return as_matrix(estimator._read_new(table).x)
+            return as_matrix(model_columns(estimator, table).x)
 
         terms, offset = estimator.record_.terms, estimator.record_.offset
-        if terms is not None and not terms.is_plain:
+        if not terms.is_plain:
             return cls.of_terms(steps, X, encode, terms)
         if len(steps) == 1 and (made := getattr(steps[0], "model_terms_", None)) is not None:
             return replace(cls.of_terms([], X, encode, made), steps=steps, offset=offset)
@@ -102,7 +105,11 @@ class Preprocessing:
     @cached_property
     def matrix(self) -> Matrix:
         """A column of ones and the model's columns, for the training table."""
-        z = self.direct.matrix(self._frame) if self.direct else self.encode(self.transformed)
+        if self.direct and (self.steps or self.stored is None):
+            # A Formula writes out the dummies that its terms keep as codes.
+            z = self.direct.matrix(self._frame)
+        else:
+            z = self.encode(self.transformed) if self.stored is None else as_matrix(self.stored)
         return Bordered(z, True, slice(None))
 
     @cached_property

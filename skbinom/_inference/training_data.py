@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from .._estimators.linear import LinearClassifier
-from .._estimators.training import Training, read_training
+from .._estimators.linear import LinearClassifier, read_again
+from .._estimators.training import Training
 from .._typing import Array
 from .dispatch import Request, not_the_training_data
 from .preprocessing import Preprocessing
@@ -15,17 +15,8 @@ from .variables import Variables
 def read_request(estimator: LinearClassifier, request: Request) -> tuple[Training, Variables]:
     """The data as the estimator saw them, and the variables that they come from."""
     preprocessing, record = Preprocessing.of(request.steps, estimator, request.X), estimator.record_
-    weights, classes = record.class_weights, record.classes.tolist()
-    estimator._read_new(preprocessing.transformed)
-    training = read_training(
-        preprocessing.transformed,
-        request.y,
-        request.sample_weight,
-        fit_intercept=record.intercept,
-        offset=record.offset,
-        class_weight=weights and dict(zip(classes, weights, strict=True)),
-        weight_type=record.weight_type or "frequency",
-    )
+    training = read_again(estimator, preprocessing.transformed, request.y, request.sample_weight)
+    preprocessing.stored, classes = training.features.x, record.classes.tolist()
     if training.response.classes.tolist() != classes:
         raise not_the_training_data(f"its labels were {classes}")
     count = vars(estimator)["df_null_"] + record.intercept

@@ -84,8 +84,9 @@ class WaldAnalysis(EffectAnalysis):
         >>> analysis = analyze(model, X, X.Survived)
         >>> analysis.drop1().round(2)
         likelihood ratio  statistic  df  p_value
-        Event: success
-        dose                 272.97   1      0.0
+        Event: 1
+        Sex                  256.22   1      0.0
+        C(Pclass)             90.92   2      0.0
         """
         return hypotheses.drop1(self._estimates, test, cov, cluster)
 
@@ -123,6 +124,9 @@ class WaldAnalysis(EffectAnalysis):
         >>> model = BinomialGLMClassifier(formula="Sex + C(Pclass)").fit(X, X.Survived)
         >>> analysis = analyze(model, X, X.Survived)
         >>> analysis.test("C(Pclass)[T.3] = 2 * C(Pclass)[T.2]").round(3)
+        Wald                                 statistic  df  p_value
+        Event: 1
+        C(Pclass)[T.3] = 2 * C(Pclass)[T.2]      0.308   1    0.579
         """
         return hypotheses.test_constraints(self._estimates, constraints, test, cov, cluster)
 
@@ -170,9 +174,13 @@ class WaldAnalysis(EffectAnalysis):
         >>> model = BinomialGLMClassifier(formula="Sex + C(Pclass)").fit(X, X.Survived)
         >>> analysis = analyze(model, X, X.Survived)
         >>> analysis.table()
-        Event: success  trials  events                                odds ratio (95% CI)       p
+        Event: 1         rows  events     odds ratio (95% CI)       p
         variable level
-        dose     +1        481     291  764563144840937.25 (2538605620126.36 to 230266...  <0.001
+        Pclass   1        216     136               reference
+                 2        184      87     0.43 (0.27 to 0.70)  <0.001
+                 3        491     119     0.15 (0.10 to 0.23)  <0.001
+        Sex      female   314     233               reference
+                 male     577     109  0.071 (0.050 to 0.102)  <0.001
         """
         estimates = self._estimates
         measure = read_measure(estimates, measure, by)
@@ -282,6 +290,9 @@ class WaldAnalysis(EffectAnalysis):
         >>> model = BinomialGLMClassifier(formula="log(dose) + drug").fit(X, y)
         >>> potency = analyze(model, X, y).relative_potency("dose", "drug", method="fieller")
         >>> potency[["estimate", "conf_low", "conf_high"]].round(2)
+        Fieller         estimate  conf_low  conf_high
+        Event: success
+        drug[b]             2.24      1.48       3.62
         """
         estimates, options = self._estimates, Options(level, cov, cluster, method)
         results = doses.relative_potency(estimates, dose, by, p, at, pairwise, options)

@@ -27,6 +27,7 @@ class OddsRatioDisplay(AnalysisDisplay):
     >>> model = BinomialGLMClassifier(formula="Sex + C(Pclass)").fit(X, X.Survived)
     >>> analysis = analyze(model, X, X.Survived)
     >>> OddsRatioDisplay.from_analysis(analysis).table.contrast.tolist()
+    ['2 vs 1', '3 vs 1', 'male vs female']
     """
 
     def __init__(self, table: pd.DataFrame, level: float = 0.95) -> None:

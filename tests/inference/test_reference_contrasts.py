@@ -7,8 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.pipeline import make_pipeline
 
-from skbinom import BinomialGLMClassifier, Formula, analyze
-from skbinom._inference.pooling import pool
+from skbinom import BinomialGLMClassifier, Formula, analyze, pool
 
 from ..cases import FIXTURES, table
 
