@@ -7,11 +7,8 @@ from functools import cached_property, partial
 from typing import Any, cast
 
 import numpy as np
-from scipy import linalg
 
-from .._core.data.aliasing import least_norm
 from .._core.data.design import Design
-from .._core.data.moments import mean_squares
 from .._core.fitting.corrections import Augmented
 from .._core.fitting.firth import Method, firth
 from .._core.fitting.problem import prepare
@@ -30,9 +27,10 @@ from .._estimators.training import Training
 from .._input.parameters import check_choice
 from .._report.summary import critical_value
 from .._typing import Array
+from .aliased import AliasedEstimates
 from .covariance import SANDWICHES, read_clusters, sandwich
 from .dispatch import Request, not_the_training_data
-from .estimates import Estimates, Uncertainty, row_lengths
+from .estimates import Uncertainty, row_lengths
 from .labels import event_of
 from .training_data import check_likelihood
 from .variables import Variables
@@ -42,7 +40,7 @@ from .variables import Variables
 _SCANT_INFORMATION = 5
 
 
-class LikelihoodFit(Estimates):
+class LikelihoodFit(AliasedEstimates):
     """It works in the coordinates ``theta`` of a well-conditioned basis."""
 
     def __init__(
@@ -59,7 +57,6 @@ class LikelihoodFit(Estimates):
         self.cov, self.cluster = request.cov, self._read_clusters(request.cluster)
         self.problem, self.aliasing = prepare(training.design)
         self.positions = training.design.basis.positions
-        """Of the parameters, aliased ones included, among the intercept and all columns."""
         self.beta = np.concatenate([estimator.intercept_, estimator.coef_], axis=None)
         if (np.append(False, estimator.aliased_)[self.positions] == self.aliasing.kept).any():
             raise not_the_training_data("other columns are aliased")
@@ -101,40 +98,9 @@ class LikelihoodFit(Estimates):
         whole[self.design.basis.positions] = self.design.basis.to_beta(np.eye(self.design.size))
         return whole
 
-    # Aliasing
-
     @cached_property
     def is_estimated(self) -> Array:
         return row_lengths(self.to_beta) > 0
-
-    def for_new_rows(self, beta: Array) -> Array:
-        if not self.aliasing.null.size or np.isnan(beta).any():
-            return beta
-        whole, weights = beta.copy(), mean_squares(self.training.design) * (self.positions > 0)
-        whole[self.positions] = least_norm(beta[self.positions], self.aliasing.null, weights)
-        return whole
-
-    def is_estimable(self, contrasts: Array) -> Array:
-        if not self.aliasing.null.size:
-            return np.ones(len(contrasts), dtype=bool)
-        # With columns of equal length, an estimable contrast is at right angles to each aliasing.
-        lengths = np.where(self.training.design.lengths > 0, self.training.design.lengths, 1.0)
-        rows, null = contrasts[:, self.positions] / lengths, self.aliasing.null.T * lengths
-        return (np.abs(rows @ null.T) <= 1e-6 * np.outer(row_lengths(rows), row_lengths(null))).all(
-            1
-        )
-
-    def dropping(self, columns: Sequence[int]) -> Array:
-        """An aliased column that stays can stand in for some of those that go."""
-        kept, null, lengths = self.aliasing.kept, self.aliasing.null, self.training.design.lengths
-        gone = np.isin(self.positions - 1, columns)
-        stand_ins = (null * lengths[:, None])[:, ~gone[~kept]]
-        stand_ins = stand_ins[gone & kept] / np.abs(stand_ins).max(axis=0, initial=1e-300)
-        contrasts = np.zeros((len(stand_ins), len(self.beta)))
-        contrasts[np.arange(len(contrasts)), self.positions[gone & kept]] = lengths[gone & kept]
-        if not (stand_ins.size and np.abs(stand_ins).max() > 1e-8):
-            return contrasts
-        return linalg.null_space(stand_ins.T, rcond=1e-8 / np.abs(stand_ins).max()).T @ contrasts
 
     # Covariance
 

@@ -120,10 +120,14 @@ def _where_it_varies(
     """The settings of whatever the contrasts depend on, and the contrasts at each."""
     # They can depend only on variables that share a column with this one.
     partners = variables.partners(variable.inputs, variable.columns)
+    related = partners + [variable.name] * bool(starts)
+    others = map(
+        variables.find, (name for name in variables.fed if name in related) if related else ()
+    )
     tried = {
         other.name: starts if other is variable and starts else variables.typical(other, _TRIED)
-        for other in (variables.all.values() if partners or starts else ())
-        if other.name in partners or (other is variable and starts)
+        for other in others
+        if other
     }
     usual = {name: values[len(values) // 2] for name, values in tried.items()}
     # A product of three variables vanishes where one is zero, so there is a second background.
@@ -132,8 +136,8 @@ def _where_it_varies(
     )
     varying = {}
     for name, values in tried.items():
-        along = (change(others | {name: values + at.get(name, [])}) for others in backgrounds)
+        along = (change(rest | {name: values + at.get(name, [])}) for rest in backgrounds)
         if any((np.ptp(c, axis=0) > 1e-5 * np.abs(c).max(axis=0) + 1e-13).any() for c in along):
-            varying[name] = at.get(name) or variables.typical(variables.all[name])
+            varying[name] = at.get(name) or variables.typical(variables.get(name))
     settings = settings_of(varying)
     return settings, change(usual | {name: [s[name] for s in settings] for name in varying})

@@ -48,7 +48,7 @@ def paper_table(
     rows, index, data = [], [], [fit.variables for fit in fits]
     for label, band, row in _with_references(results.labels):
         tallies = [_tally(variables, label, band, measure == "odds_ratio") for variables in data]
-        bands = data[0].all[label.variable].bands
+        bands = data[0].get(label.variable).bands
         name = label.contrast.replace("slope", "per unit") if band is None else bands[band].label
         index.append((show_setting({**label.at, **label.by}), str(label.variable), name))
         cells = ("reference", "") if row is None else _cells(results, row, measure, digits)
@@ -79,13 +79,13 @@ def _with_references(labels: Sequence[Label]) -> Iterator[tuple[Label, int | Non
 
 def _tally(variables: Variables, label: Label, band: int | None, is_conditional: bool) -> Array:
     """The trials and events behind a row. Sampling weights count nothing, and are left out."""
-    variable, response = variables.all[label.variable], variables.response
+    variable, response = variables.get(label.variable), variables.response
     wanted = {} if band is None else {label.variable: variable.bands[band].values}
     if is_conditional:
-        wanted |= {name: [v] for name, v in label.at.items() if variables.all[name].levels}
+        wanted |= {name: [v] for name, v in label.at.items() if variables.get(name).levels}
     rows = variables.present(variable, rows=label.rows)
     for name, values in wanted.items():
-        rows = rows[pd.Index(variables.values(variables.all[name], rows)).isin(values)]
+        rows = rows[pd.Index(variables.values(variables.get(name), rows)).isin(values)]
     counts = np.array([variables.trials[rows], response.successes[rows]])
     if response.sampling and response.frequency is not None:
         counts /= response.frequency[rows]

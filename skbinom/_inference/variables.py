@@ -98,20 +98,22 @@ class Variables:
     @cached_property
     def all(self) -> dict[Any, Variable]:
         """Every variable that varies and has a coefficient, in the order of the input table."""
-        found, factor_of, offset = {}, self._encoded_factors(), self.preprocessing.offset
-        describe = self._describe_column if self.preprocessing.is_plain else self._describe
-        for name, columns in self.fed.items():
-            if name in factor_of:
-                found[factor_of[name].name] = factor_of[name]
-            elif offset is not None and (columns == offset + 1).all():
-                continue
-            elif variable := describe(name, columns):
-                found[name] = variable
-        return found
+        return {variable.name: variable for variable in map(self.find, self.fed) if variable}
 
-    def _encoded_factors(self) -> dict[Any, Variable]:
-        """In a plain table, the terms whose columns are dummies, by each of those columns."""
-        factors: dict[Any, Variable] = {}
+    def find(self, name: Any) -> Variable | None:
+        """The variable of a name or an input. Each is examined when it is first asked for."""
+        if name not in self._found:
+            offset, columns = self.preprocessing.offset, self.fed.get(name)
+            if columns is None or (offset is not None and (columns == offset + 1).all()):
+                return None
+            describe = self._describe_column if self.preprocessing.is_plain else self._describe
+            self._found[name] = describe(name, columns)
+        return self._found[name]
+
+    @cached_property
+    def _found(self) -> dict[Any, Variable | None]:
+        """At first, the terms of a plain table whose columns are dummies, under each name."""
+        factors: dict[Any, Variable | None] = {}
         z, inputs = self.preprocessing.matrix, self.preprocessing.input_names
         for term, at in self.terms.items() if self.preprocessing.is_plain else ():
             if len(at) == 1 or not self._flags[at].all():
@@ -122,7 +124,7 @@ class Variables:
                 levels = ["reference"] * (not marks.all()) + dummies
                 bands = [Band(str(level), [level]) for level in levels]
                 factor = Variable(term, dummies, np.array(at) + 1, levels, bands)
-                factors |= dict.fromkeys(dummies, factor)
+                factors |= dict.fromkeys([term, *dummies], factor)
         return factors
 
     def _describe_column(self, name: Any, columns: Array) -> Variable | None:
@@ -179,13 +181,14 @@ class Variables:
             combined = pd.factorize(combined * 2 * len(rows) + codes)[0]
         return rows[np.unique(combined, return_index=True)[1]], combined
 
-    def get(self, name: Any, argument: str) -> Variable:
-        if not isinstance(name, Hashable) or name not in self.all:
+    def get(self, name: Any, argument: str = "variables") -> Variable:
+        variable = self.find(name) if isinstance(name, Hashable) else None
+        if variable is None or variable.name != name:
             raise ValueError(
                 f"{argument} names {name!r}, which is not an input variable of the model. Use one "
                 f"of {list(self.all)[:20]}."
             )
-        return self.all[name]
+        return variable
 
     @cached_property
     def _missing(self) -> dict[Any, Array]:
@@ -235,16 +238,17 @@ class Variables:
 
     def columns_of(self, names: Iterable[Any]) -> Array:
         """The columns that any of these variables feeds."""
-        columns = [self.all[name].columns for name in names]
+        columns = [self.get(name).columns for name in names]
         return columns[0] if len(columns) == 1 else np.unique(np.concatenate(columns))
 
     def changes(self, values: Mapping[Any, Array]) -> dict[Any, Array]:
         """The changes to the input table that give variables these values."""
-        return {k: v for name, x in values.items() for k, v in self.all[name].setting(x).items()}
+        return {k: v for name, x in values.items() for k, v in self.get(name).setting(x).items()}
 
     @cached_property
     def _complete_row(self) -> Array:
-        complete = self.present(*self.all.values())
+        gaps = sum(self._missing.values(), np.zeros(len(self.trials)))
+        complete = self.rows[gaps[self.rows] == 0]
         return complete[:1] if complete.size else self.rows[:1]
 
     def columns_at(self, values: Mapping[Any, Any], columns: Array) -> Array:
