@@ -26,12 +26,46 @@ class BinomialClassifier(ClassifierMixin, BaseEstimator):
 
     @lazy_on_dask((), labels=True)
     def predict(self, X: Any) -> Array:
-        """The event, ``classes_[1]``, where its probability is over a half."""
+        """The event, ``classes_[1]``, where its probability is over a half.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Labels from ``classes_``.
+
+        Examples
+        --------
+        >>> from skbinom import FirthLogisticRegression
+        >>> model = FirthLogisticRegression().fit([[0], [1], [2], [3]], ["no", "no", "yes", "yes"])
+        >>> model.predict([[1], [2]]).tolist()
+        ['no', 'yes']
+        """
         is_event = self.decision_function(X) > 0
         return self.classes_[is_event.astype(np.intp)]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of trials that `predict` gets right, for any form of response."""
+        """The share of trials that `predict` gets right, for any form of response.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As in ``fit``.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> from skbinom import BinomialGLMClassifier, counts
+        >>> X, y = [[0], [1]], counts([1, 6], trials=10)
+        >>> BinomialGLMClassifier().fit(X, y).score(X, y)
+        0.75
+        """
         return total(
             _right_trials,
             y,

@@ -101,7 +101,8 @@ def _encoded(terms: Terms, beta: Array, classes: Array) -> Pipeline:
 
 
 def _is_a_column(term: Term) -> bool:
-    return len(term.parts) == 1 and term.parts[0].node.op == "column"
+    node = term.parts[0].node
+    return len(term.parts) == 1 and (node.args[0] if node.op == "offset" else node).op == "column"
 
 
 def _every_level(terms: Terms, factors: list[Term]) -> pd.DataFrame:

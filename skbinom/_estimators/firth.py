@@ -103,7 +103,24 @@ class FirthLogisticRegression(FrequentistClassifier):
         self.max_iter = max_iter
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit the model. The arguments are those of `BinomialGLMClassifier.fit`."""
+        """Fit the model.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As in `BinomialGLMClassifier.fit`.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> from skbinom import counts
+        >>> model = FirthLogisticRegression().fit([["a"], ["b"]], counts([0, 4], trials=4))
+        >>> model.predict_proba([["a"], ["b"]])[:, 1].round(3)
+        array([0.1, 0.9])
+        """
         link = self._checked_link()
         self._check_parameters(link)
         with numerics():

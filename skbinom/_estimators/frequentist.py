@@ -218,12 +218,21 @@ class FrequentistClassifier(LinearClassifier):
         level : float, default=0.95
             Of the Wald intervals.
         feature_names : sequence of str, optional
-            Names for the columns, such as ``pipeline[:-1].get_feature_names_out()``.
+            Names in place of ``coef_names_``, such as ``pipeline[:-1].get_feature_names_out()``.
 
         Returns
         -------
         Summary
             It prints as text, renders in notebooks, and has the frame as ``.table``.
+
+        Examples
+        --------
+        >>> from skbinom import BinomialGLMClassifier, counts
+        >>> summary = BinomialGLMClassifier().fit([[0], [1]], counts([1, 6], trials=10)).summary()
+        >>> summary.table[["estimate", "std_error"]].round(3)
+                     estimate  std_error
+        (Intercept)    -2.197      1.054
+        x0              2.603      1.236
         """
         names, record, estimate = (
             self._parameter_names(feature_names),

@@ -95,7 +95,7 @@ class LinearClassifier(LinkClassifier):
             eta = z.times(slopes := beta[1:])
             eta += beta[0]
             # BLAS may skip a column whose coefficient is zero, and any NaN in it.
-            return function(eta), bool(slopes.all()) and math.isfinite(eta.sum())
+            return function(eta), 0 not in slopes and math.isfinite(eta @ eta)
 
         return map_blocks(features, columns, width)
 

@@ -24,6 +24,7 @@ def counts(successes: Any, *, trials: Any = None, failures: Any = None) -> pd.Da
     """A grouped response: R's ``cbind(successes, failures)``.
 
     The trials travel with ``y`` through pipelines, searches and skbinom's scorers.
+    ``HalvingGridSearchCV`` needs its ``min_resources`` given as a number of rows.
 
     Parameters
     ----------
