@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .._input.parameters import check_number
+from .._input.values import MISSING, Factor, Values, read_values, to_factor
 from .._input.vectors import as_array
 from .._typing import Array
 from .estimates import check_size
@@ -16,6 +17,8 @@ from .variables import Variable, Variables
 
 # More settings or subgroups than this come from a mistake, such as a continuous variable in by=.
 _MAX_SETTINGS = 1000
+# So do subgroups of fewer than two rows on average, unless there are only this many.
+_ALWAYS_FEW = 20
 
 
 def read_variables(variables: Variables, names: Any) -> list[Variable]:
@@ -77,17 +80,32 @@ def read_by(variables: Variables, by: Any) -> list[tuple[dict[Any, Any], Array]]
     """The values and the rows of each subgroup. A row whose value is missing is in none."""
     if by is None:
         return [({}, variables.rows)]
-    table = _grouping_columns(variables, by).iloc[variables.rows]
-    groups = table.groupby(list(table), observed=True)
-    if not 0 < groups.ngroups <= min(_MAX_SETTINGS, max(len(table) // 2, 20)):
+    columns, rows = _grouping_columns(variables, by), variables.rows
+    factors = {name: _in_order(to_factor(values)) for name, values in columns.items()}
+    codes = np.array([factor.codes[rows] for factor in factors.values()])
+    order = np.lexsort(codes[::-1])
+    order = order[(codes[:, order] >= 0).all(axis=0)]
+    starts = np.flatnonzero(np.diff(codes[:, order], prepend=-1).any(axis=0))
+    if not 0 < len(starts) <= min(_MAX_SETTINGS, max(len(rows) // 2, _ALWAYS_FEW)):
         raise ValueError(
-            f"by={list(table)} makes {groups.ngroups:,} subgroups of {len(table):,} rows. Cut a "
+            f"by={list(columns)} makes {len(starts):,} subgroups of {len(rows):,} rows. Cut a "
             "number into bands first, or set it to chosen values with at=."
         )
-    return [(part.iloc[:1].to_dict("records")[0], part.index.to_numpy()) for _, part in groups]
+    return [
+        ({name: factor.levels[factor.codes[part[0]]] for name, factor in factors.items()}, part)
+        for part in np.split(rows[order], starts[1:])
+    ]
 
 
-def _grouping_columns(variables: Variables, by: Any) -> pd.DataFrame:
+def _in_order(factor: Factor) -> Factor:
+    """With its levels sorted, unless someone chose their order."""
+    if factor.is_declared:
+        return factor
+    ranks, levels = pd.factorize(np.array(factor.levels, dtype=object), sort=True)
+    return Factor(factor.spread(ranks, MISSING), tuple(levels))
+
+
+def _grouping_columns(variables: Variables, by: Any) -> dict[Any, Values]:
     n_rows, inputs = len(variables.response), variables.preprocessing.input_names
     names = list(by) if isinstance(by, list | tuple) else [by]
     if len(names) == n_rows > len(inputs) or (len(names) == 1 and np.ndim(names[0])):
@@ -98,17 +116,17 @@ def _grouping_columns(variables: Variables, by: Any) -> pd.DataFrame:
                 f"each of {n_rows} rows."
             )
         is_pandas = isinstance(labels, pd.Series | pd.Categorical)
-        values = pd.Series(labels).array if is_pandas else as_array(labels)
-        return pd.DataFrame({getattr(labels, "name", None) or "group": values})
+        values = read_values(pd.Series(labels if is_pandas else as_array(labels)), "by")
+        return {getattr(labels, "name", None) or "group": values}
     columns = {}
-    for name in names:
+    for name in names or [None]:
         if name in inputs:
-            columns[name] = variables.preprocessing.inputs.iloc[:, inputs.index(name)]
-        elif name in variables.all:
-            columns[name] = variables.values(variables.all[name], np.arange(n_rows))
+            columns[name] = variables.preprocessing.read(name)
+        elif variable := variables.find(name):
+            columns[name] = variables.values(variable, np.arange(n_rows))
         else:
             raise ValueError(
                 f"by names {name!r}, which is not a column of X. Use one of {inputs[:20]}, or "
                 "pass a label for each row."
             )
-    return pd.DataFrame(columns)
+    return columns

@@ -16,8 +16,8 @@ from .._core.linalg.matrix import Bordered, Dense, Matrix, as_matrix
 from .._estimators.linear import LinearClassifier
 from .._estimators.prediction import model_columns
 from .._input.pipelines import output_names
-from .._input.tables import is_frame, read_table, take_rows, to_pandas
-from .._input.values import Values
+from .._input.tables import Table, is_frame, read_table, take_rows, to_pandas
+from .._input.values import Factor, Values
 from .._typing import Array
 from ..formula._terms import Terms
 
@@ -72,12 +72,12 @@ class Preprocessing:
 
     @cached_property
     def _frame(self) -> dict[str, Values]:
-        return self.direct.read(self.X) if self.direct else {}
+        return self.direct.read(self.table) if self.direct else {}
 
     @cached_property
     def _labels(self) -> dict[Any, str]:
         """What terms call each input."""
-        return dict(zip(self.input_names, read_table(self.X).labels, strict=True))
+        return dict(zip(self.input_names, self.table.labels, strict=True))
 
     @cached_property
     def known_sources(self) -> Mapping[Any, Sequence[int]] | None:
@@ -100,7 +100,12 @@ class Preprocessing:
 
     @cached_property
     def transformed(self) -> Any:
-        return self.transform(self.X)
+        return self.transform(self.X) if self.steps else self.table
+
+    @cached_property
+    def table(self) -> Table:
+        """The training table, in which each column is read once."""
+        return read_table(self.X)
 
     @cached_property
     def matrix(self) -> Matrix:
@@ -139,12 +144,17 @@ class Preprocessing:
     def input_names(self) -> list[Any]:
         if isinstance(self.X, pd.DataFrame):
             return self.X.columns.tolist()
-        return read_table(self.X).labels
+        return self.table.labels
+
+    def read(self, name: Any) -> Values:
+        """One input, as numbers or codes."""
+        return self.table.column(self.input_names.index(name))
 
     def column(self, name: Any) -> Array:
         """One input, with NaN or None where it is missing."""
         if not self.is_plain:
-            return self.inputs[name].to_numpy(na_value=np.nan)
+            values = self.read(name)
+            return values.labels() if isinstance(values, Factor) else values
         unit = np.zeros(self.matrix.shape[1])
         unit[1 + self.input_names.index(name)] = 1.0
         return self.matrix.times(unit)

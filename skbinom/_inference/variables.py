@@ -13,6 +13,7 @@ import pandas as pd
 from .._core.data.quantiles import weighted_quantiles
 from .._core.data.response import Response
 from .._input.features import read_features
+from .._input.values import is_missing, to_factor
 from .._typing import Array
 from ..formula._recognition import grouped, one_hot_terms, read_terms
 from .dependence import columns_fed, formula_terms, input_terms
@@ -77,7 +78,7 @@ class Variables:
         elif preprocessing.terms is not None:
             terms = preprocessing.terms
         elif preprocessing.is_plain and (self._flags[1:] & self._flags[:-1]).any():
-            terms = one_hot_terms(read_features(preprocessing.X), names)
+            terms = one_hot_terms(read_features(preprocessing.table), names)
         elif preprocessing.is_plain:
             terms = grouped(names)
         else:
@@ -175,11 +176,13 @@ class Variables:
             return rows[:1], None
         combined = np.zeros(len(rows), dtype=np.int64)
         for name in inputs:
-            codes = pd.factorize(self.preprocessing.inputs[name].iloc[rows])[0]
+            codes = to_factor(self.preprocessing.read(name)[rows]).codes.astype(np.int64)
             # An imputer may fill each missing value in differently.
-            codes[codes < 0] = len(rows) + np.flatnonzero(codes < 0)
-            combined = pd.factorize(combined * 2 * len(rows) + codes)[0]
-        return rows[np.unique(combined, return_index=True)[1]], combined
+            codes[codes < 0] = codes.max() + 1 + np.arange(np.count_nonzero(codes < 0))
+            combined = pd.factorize(combined * (codes.max() + 1) + codes)[0]
+        examples = np.empty(combined.max() + 1, dtype=np.intp)
+        examples[combined] = rows
+        return examples, combined
 
     def get(self, name: Any, argument: str = "variables") -> Variable:
         variable = self.find(name) if isinstance(name, Hashable) else None
@@ -194,7 +197,7 @@ class Variables:
     def _missing(self) -> dict[Any, Array]:
         if self.preprocessing.is_plain:
             return {}
-        masks = {name: self.preprocessing.inputs[name].isna().to_numpy() for name in self.fed}
+        masks = {name: is_missing(self.preprocessing.read(name)) for name in self.fed}
         return {name: mask for name, mask in masks.items() if mask.any()}
 
     def present(self, *variables: Variable, rows: Array | None = None) -> Array:
