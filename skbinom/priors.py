@@ -247,25 +247,6 @@ class LogDensity(Prior):
         return np.array([np.sum(self.function(row)) for row in beta])
 
 
-@dataclass(frozen=True)
-class _Product(Prior):
-    """Independent priors, each on some of the coefficients."""
-
-    factors: list[tuple[Prior, slice]]
-
-    def log_density(self, beta: Array) -> Array:
-        return np.sum([prior.log_density(beta[:, at]) for prior, at in self.factors], axis=0)
-
-    def gradient(self, beta: Array, scale: Array) -> Array:
-        return np.hstack([prior.gradient(beta[:, at], scale[at]) for prior, at in self.factors])
-
-    def curvature(self, beta: Array, scale: Array) -> Array:
-        matrix = np.zeros((len(scale), len(scale)))
-        for prior, at in self.factors:
-            matrix[at, at] = prior.curvature(beta[:, at], scale[at])
-        return matrix
-
-
 def _check_parameters(prior: Prior, size: int, **parameters: Any) -> None:
     for name, value in parameters.items():
         array = np.asarray(value, dtype=float)
@@ -277,22 +258,3 @@ def _check_parameters(prior: Prior, size: int, **parameters: Any) -> None:
         if not (np.isfinite(array).all() and (name == "loc" or (array > 0).all())):
             kind = "finite" if name == "loc" else "finite and positive"
             raise ValueError(f"{name} in {prior!r} is out of range. Make it {kind}.")
-
-
-def _as_prior(prior: Any, size: int) -> Prior:
-    """A prior of ``size`` coefficients from any of the forms that the estimator takes."""
-    if isinstance(prior, list | tuple):
-        if len(prior) != size:
-            raise ValueError(f"There are {len(prior)} priors. Give one for each of {size} columns.")
-        return _Product([(_as_prior(each, 1), slice(j, j + 1)) for j, each in enumerate(prior)])
-    if hasattr(prior, "logpdf") and hasattr(prior, "dist"):
-        return LogDensity(prior.logpdf, elementwise=True)
-    if callable(prior) and not isinstance(prior, type):
-        return LogDensity(prior)
-    if not isinstance(prior, Prior):
-        raise TypeError(
-            f"{prior!r} is not a prior. Use one from skbinom.priors, such as Normal(0, 1), a "
-            "frozen SciPy distribution, or a function that gives the log-density."
-        )
-    prior.check(size)
-    return prior

@@ -13,12 +13,14 @@ from tqdm import tqdm
 from .._core.bayes.hamiltonian import N_CHAINS, hamiltonian
 from .._core.bayes.importance import WIDTH, importance_resample
 from .._core.bayes.posterior import Laplace, Posterior, Whitened
+from .._core.bayes.priors import read_prior
 from .._core.data.design import Design
 from .._core.data.response import Response
 from .._core.fitting import goodness
 from .._core.fitting.fit import Fit
 from .._core.fitting.problem import prepare
 from .._core.linalg.matrix import Matrix, as_matrix
+from .._core.model.family import Binomial
 from .._core.model.likelihood import Likelihood
 from .._core.optimize.newton import Stopping
 from .._core.optimize.objective import Need
@@ -33,7 +35,6 @@ from .._report.summary import Summary
 from .._resampling.draws import generator
 from .._typing import Array
 from ..links import Link
-from ..priors import _as_prior
 from .linear import LinearClassifier, linear_attributes
 
 _MAX_PARAMETERS, _MAX_CELLS = 1000, 100_000_000
@@ -166,9 +167,9 @@ class BayesianBinomialClassifier(LinearClassifier):
             design = _distinct_rows(training, self.n_draws)
             posterior = Posterior.of(
                 design,
-                link,
-                None if self.prior is None else _as_prior(self.prior, len(design.basis.columns)),
-                None if self.intercept_prior is None else _as_prior(self.intercept_prior, 1),
+                Binomial(link),
+                read_prior(self.prior, range(design.basis.intercept, design.size)),
+                read_prior(self.intercept_prior, [0]),
             )
             laplace = posterior.laplace(Stopping(self.tol, self.max_iter))
             shape = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}"
@@ -325,7 +326,7 @@ def _attributes(
     points: Array,
     diagnostics: dict[str, Any],
 ) -> dict[str, Any]:
-    link, basis, response = posterior.link, posterior.design.basis, training.response
+    link, basis, response = posterior.family.link, posterior.design.basis, training.response
     width, first = training.features.x.shape[1] + 1, int(not basis.intercept)
 
     def whole(values: Array, at_offset: float) -> Array:

@@ -18,10 +18,9 @@ from .._core.model.family import Binomial
 from .._core.model.likelihood import Likelihood
 from .._core.optimize.newton import Stopping, newton
 from .._core.optimize.objective import Need, Point, along
-from .._core.profile.batch import local_design
 from .._core.profile.bounds import profile
 from .._core.profile.multistart import is_rugged
-from .._core.profile.peak import Peak
+from .._core.profile.peak import RegressionPeak
 from .._estimators.frequentist import FrequentistClassifier
 from .._estimators.training import Training
 from .._input.parameters import check_choice
@@ -249,7 +248,7 @@ class LikelihoodFit(AliasedEstimates):
         return joint.as_designs(), theta, factor.inverse_root()
 
     @cached_property
-    def peak(self) -> Peak:
+    def peak(self) -> RegressionPeak:
         data, theta, root = self._maximum
         level = theta.copy()
         level[: self.design.size] = level_start(self.design, self.link).theta
@@ -259,12 +258,5 @@ class LikelihoodFit(AliasedEstimates):
             self.estimator.separated_
             and self.design.gather(weights).sum() < _SCANT_INFORMATION * self.design.size
         )
-        return Peak(
-            local_design(data, theta, root),
-            self.link,
-            jeffreys,
-            theta,
-            root,
-            np.linalg.solve(root, level - theta),
-            rugged=is_rugged(self.design, self.link, jeffreys and scant),
-        )
+        rugged = is_rugged(self.design, self.link, jeffreys and scant)
+        return RegressionPeak(data, Binomial(self.link), jeffreys, theta, root, level, rugged)

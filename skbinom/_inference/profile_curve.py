@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from .._core.profile.bounds import Trace
+from .._core.profile.trace import Trace
 from .._report.summary import critical_value
 from .contrasts import Options, contrast_results
 from .labels import Label, event_title

@@ -14,8 +14,26 @@ from ..._typing import Array
 from .posterior import Whitened
 
 N_CHAINS = 8
-_ACCEPTANCE = 0.85
+# The step is tuned to this chance of acceptance, within these limits, from the best step for a
+# standard normal in one dimension.
+_ACCEPTANCE, _STEP_RANGE, _FIRST_STEP = 0.85, (1e-4, 1.5), 1.2
+# The gain of that tuning after k trajectories is _GAIN / (k + _GAIN) ** _DECAY (Robbins and Monro).
+_GAIN, _DECAY = 3, 0.6
+# Trajectories in each round of fitting the axes, of which the first fifth are not used.
+_TUNING_LENGTHS, _BURN_IN = (30, 60, 120, 240), 5
+# The fitted spread keeps a little of the old, so that it stays positive definite.
+_MAX_TRUST = 0.98
+# Varying the time breaks up orbits, and varying the step lets chains into narrow places.
+_TIME_JITTER, _STEP_JITTER = (0.6, 1.4), (0.7, 1.2)
 _MAX_STEPS = 100
+# An unlikely start is reflected and drawn in by this factor, at most so many times.
+_DRAWN_IN, _MAX_REDRAWS = -0.7, 60
+# Stan's limit for the error in the energy, and the share of trajectories that may pass it.
+_DIVERGENCE, _USABLE_DIVERGENT = 1000, 0.05
+# The usual limits (Vehtari and others 2021), and what is allowed to runs too short to meet them:
+# this over the number of draws in R-hat, and this share of the draws as their effective number.
+_R_HAT, _ESS = 1.01, 400
+_R_HAT_ALLOWANCE, _ESS_SHARE = 20, 0.1
 
 
 class Chains(NamedTuple):
@@ -28,33 +46,36 @@ class Chains(NamedTuple):
 
     @property
     def have_mixed(self) -> bool:
-        """The usual limits (Vehtari and others 2021), relaxed for runs too short to meet them."""
         total = self.points.shape[0] * self.points.shape[1]
-        return bool(self.r_hat.max() < 1.01 + 20 / total and self.ess.min() > min(400, total / 10))
+        agree = self.r_hat.max() < _R_HAT + _R_HAT_ALLOWANCE / total
+        return bool(agree and self.ess.min() > min(_ESS, _ESS_SHARE * total))
+
+    @property
+    def are_usable(self) -> bool:
+        return self.have_mixed and self.divergent < _USABLE_DIVERGENT
 
 
 class _Sampler:
     def __init__(self, target: Whitened, rng: np.random.Generator) -> None:
         self.target, self.rng = target, rng
-        self.axes, self.step = np.eye(target.size), 1.2 * target.size**-0.25
+        self.axes, self.step = np.eye(target.size), _FIRST_STEP * target.size**-0.25
         self.points = rng.standard_normal((N_CHAINS, target.size))
         # A chain that started on a steep wall, or outside the support, would never leave.
         floor = target.laplace.log_posterior - 2 * target.size - 3
-        for _ in range(60):
+        for _ in range(_MAX_REDRAWS):
             self.values = target.values(self.points)
             if not (unlikely := self.values < floor).any():
                 break
-            self.points[unlikely] *= -0.7
+            self.points[unlikely] *= _DRAWN_IN
         self.gradients = np.nan_to_num(target.gradients(self.points))
         self.trajectories = self.divergences = 0
 
     def move(self) -> float:
         """One trajectory of every chain; returns the mean chance of acceptance."""
         rng, target, axes = self.rng, self.target, self.axes
-        # Varying the time breaks up orbits, and varying the step lets chains into narrow places.
-        time = np.pi / 2 * rng.uniform(0.6, 1.4)
+        time = np.pi / 2 * rng.uniform(*_TIME_JITTER)
         n_steps = min(int(np.ceil(time / self.step)), _MAX_STEPS)
-        step = min(time / n_steps, self.step) * rng.uniform(0.7, 1.2, (N_CHAINS, 1))
+        step = min(time / n_steps, self.step) * rng.uniform(*_STEP_JITTER, (N_CHAINS, 1))
         momentum = rng.standard_normal(self.points.shape)
         energy = np.square(momentum).sum(axis=1) / 2 - self.values
         points, gradients = self.points, self.gradients
@@ -73,17 +94,17 @@ class _Sampler:
         self.values = np.where(accept, values, self.values)
         self.trajectories += N_CHAINS
         # Leaving the posterior's support is a plain rejection, not a divergence.
-        self.divergences += int(((error > 1000) & (values > -np.inf)).sum())
+        self.divergences += int(((error > _DIVERGENCE) & (values > -np.inf)).sum())
         return float(chance[values > -np.inf].mean()) if (values > -np.inf).any() else 0.5
 
     def tune(self, length: int) -> Array:
         """Adapt the step over some trajectories, and return their points."""
         seen = []
         for k in range(length):
-            self.step *= np.exp((self.move() - _ACCEPTANCE) * 3 / (k + 3) ** 0.6)
-            self.step = float(np.clip(self.step, 1e-4, 1.5))
+            self.step *= np.exp((self.move() - _ACCEPTANCE) * _GAIN / (k + _GAIN) ** _DECAY)
+            self.step = float(np.clip(self.step, *_STEP_RANGE))
             seen.append(self.points)
-        return np.concatenate(seen[length // 5 :])
+        return np.concatenate(seen[length // _BURN_IN :])
 
     def reshape(self, points: Array) -> bool:
         """Fit the axes to the points' spread, as far as that is not noise; True if they moved."""
@@ -91,7 +112,7 @@ class _Sampler:
         gap = np.atleast_2d(np.cov(np.linalg.solve(self.axes, points.T))) - np.eye(size)
         trust = 1 - 4 * size * (size + 1) / len(points) / np.square(gap).sum()
         if trust > 0:
-            self.axes = self.axes @ np.linalg.cholesky(np.eye(size) + min(trust, 0.98) * gap)
+            self.axes = self.axes @ np.linalg.cholesky(np.eye(size) + min(trust, _MAX_TRUST) * gap)
         return bool(trust > 0.5)
 
 
@@ -100,10 +121,10 @@ def hamiltonian(
 ) -> Chains:
     """At least ``n_draws`` draws. Chains that mix slowly are run for longer, and thinned."""
     sampler = _Sampler(target, rng)
-    for length in (30, 60, 120, 240):
+    for length in _TUNING_LENGTHS:
         if not sampler.reshape(sampler.tune(length)):
             break
-    sampler.tune(30)
+    sampler.tune(_TUNING_LENGTHS[0])
     sampler.trajectories = sampler.divergences = 0
 
     length = max(-(-n_draws // N_CHAINS), 8)
@@ -115,7 +136,7 @@ def hamiltonian(
             advance(len(kept) / (thinning * length))
         points = np.stack(kept[::thinning], axis=1)
         design = target.posterior.design
-        betas = design.basis.to_beta(target.thetas(points.reshape(-1, target.size)).T)
+        betas = design.basis.to_beta(target.laplace.thetas(points.reshape(-1, target.size)).T)
         betas = betas.reshape(target.size, N_CHAINS, length)
         ess, r_hat = (np.asarray(check(betas)) for check in (array_stats.ess, array_stats.rhat))
         chains = Chains(points, ess, r_hat, sampler.divergences / sampler.trajectories)

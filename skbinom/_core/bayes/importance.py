@@ -12,6 +12,18 @@ from .posterior import Whitened
 
 WIDTH = 125
 """Proposals that are evaluated together."""
+# Pareto's k, and the effective share of the proposals, at which draws can be used at all; and at
+# which no other method is tried. A proposal that fits badly can miss a tail unnoticed.
+USABLE_K, _USABLE_SHARE = 0.7, 0.1
+_RELIABLE_K, _RELIABLE_SHARE = 0.5, 0.5
+# So many proposals show whether the effective share could become reliable, if it is above this.
+_TRIAL_PROPOSALS, _PROMISING_SHARE = 4 * WIDTH, 0.35
+# Pareto's k needs this many proposals, however few draws are wanted.
+_LEAST_PROPOSALS = 4000
+# Of the t proposal, which gains one for each dimension to keep its overlap with a normal.
+_LEAST_DF = 5
+# Log weights: the least whose exponential does not underflow, and a difference that is rounding.
+_LOG_TINY, _TIED = -700.0, 1e-12
 
 
 class Resample(NamedTuple):
@@ -24,16 +36,20 @@ class Resample(NamedTuple):
 
     @property
     def is_reliable(self) -> bool:
-        # Stricter than the usual 0.7: a proposal that fits badly can miss a tail unnoticed.
-        return self.pareto_k < 0.5 and self.efficiency > 0.5
+        return self.pareto_k < _RELIABLE_K and self.efficiency > _RELIABLE_SHARE
+
+    @property
+    def is_usable(self) -> bool:
+        return self.pareto_k < USABLE_K and self.efficiency > _USABLE_SHARE
 
 
 def pareto_smooth(log_weights: Array) -> tuple[Array, float]:
     """Normalised log weights with a smoothed upper tail, and that tail's shape ``k``."""
-    log_weights = np.maximum(log_weights - log_weights.max(), -700.0)
+    log_weights = np.maximum(log_weights - log_weights.max(), _LOG_TINY)
     raw = log_weights - special.logsumexp(log_weights)
     # arviz-stats raises if the largest weights are all equal, when they need no smoothing.
-    if np.mean(log_weights > -1e-12) * len(raw) >= min(0.2 * len(raw), 3 * len(raw) ** 0.5) - 1:
+    tail_length = min(len(raw) / 5, 3 * len(raw) ** 0.5)
+    if np.count_nonzero(log_weights > -_TIED) >= tail_length - 1:
         return raw, -np.inf
     # It is written for leave-one-out, and negates its argument.
     smoothed, k = array_stats.psislw(-log_weights)
@@ -48,14 +64,14 @@ def importance_resample(
     may_give_up: bool,
 ) -> Resample | None:
     """Draws from the posterior; None if ``may_give_up`` and the first proposals show no promise."""
-    # More dimensions need more degrees of freedom for the same overlap with a normal posterior.
-    df, count = 5 + target.size, -(-max(2 * n_draws, 4000) // WIDTH) * WIDTH
+    df, count = _LEAST_DF + target.size, -(-max(2 * n_draws, _LEAST_PROPOSALS) // WIDTH) * WIDTH
     points = rng.standard_normal((count, target.size)) / np.sqrt(rng.chisquare(df, (count, 1)) / df)
     log_weights = (df + target.size) / 2 * np.log1p(np.square(points).sum(axis=1) / df)
     for end in range(WIDTH, count + 1, WIDTH):
         log_weights[end - WIDTH : end] += target.values(points[end - WIDTH : end])
         advance(end / count)
-        if may_give_up and end == 4 * WIDTH and not _efficiency(log_weights[:end]) > 0.35:
+        judged = may_give_up and end == _TRIAL_PROPOSALS
+        if judged and not _efficiency(log_weights[:end]) > _PROMISING_SHARE:
             return None
     if log_weights.max() == -np.inf:
         raise ValueError("Every proposal fell where the posterior is zero. Use method='mcmc'.")

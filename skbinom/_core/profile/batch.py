@@ -1,155 +1,179 @@
-"""The likelihood at many points at once, for profiles and samplers.
+"""A likelihood at many points at once, for profiles, samplers and the search among maxima."""
 
-With the products of all pairs of columns at hand, the information at every point is one matrix
-product, and the leverages one more.
-"""
-
-from functools import cached_property
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
 from ..._typing import Array
-from ...links import Link
-from ..data.basis import Basis
-from ..data.design import Block, Design, add, split
-from ..linalg.matrix import Dense, chunks
-from ..model.jeffreys import log_weight_slope
-from ..model.likelihood import expected_weights, loglik, score
+from ..data.design import Block, add
+from ..lazy import lazy
+from ..linalg.matrix import as_matrix, chunks
+from ..model.family import Family, Rows
+from ..model.jeffreys import coupling, penalized_score, penalized_weights
+from ..optimize.objective import Need
 from ..threads import thread_map
+from .local import LocalRows
+from .pairs import inverse_roots, pairs_of
 
-# The most numbers in a dense copy of the model matrix (2 GB), and in the kept column products.
-_MAX_CELLS, _MAX_KEPT_PRODUCTS = 250_000_000, 4_000_000
-
-
-def local_design(data: list[tuple[Design, Array]], theta: Array, axes: Array) -> Design:
-    """A dense design in the coordinates ``t`` of ``theta + axes @ t``.
-
-    Each design in ``data`` comes with the matrix that takes ``theta`` to its own coordinates.
-    """
-    cells = sum(design.n_rows for design, _ in data) * axes.shape[1]
-    if cells > _MAX_CELLS:
-        raise ValueError(
-            f"This needs a dense model matrix of {cells:,} cells, and the limit is {_MAX_CELLS:,}. "
-            "Use Wald inference, or collapse repeated rows with skbinom.aggregate."
-        )
-    parts = []
-    for design, mapping in data:
-
-        def localize(block: Block, mapping: Array = mapping) -> list:
-            z = np.asfortranarray(block.z.times(mapping @ axes))
-            return split(z, block.successes, block.failures, block.eta(mapping @ theta))
-
-        parts += design.sum(localize)
-    return Design(parts, Basis(False, np.arange(axes.shape[1])))
+# The rows are taken in runs with about this many values of eta, whose temporaries stay in cache,
+# but with enough rows for a matrix product to reach its full speed.
+_RUN_VALUES, _LEAST_ROWS = 2**15, 128
+# The most products of pairs of columns that are kept between calls: 32 MB.
+_MAX_KEPT_PRODUCTS = 4_000_000
 
 
 class Points(NamedTuple):
-    """An objective at each row of a matrix of points."""
+    """An objective at each row of a matrix of points. All is NaN where it is not defined."""
 
     values: Array
     gradients: Array
-    inverses: Array
-    """Of the information; NaN where that is singular."""
+    inverses: Any = None
+    """Of the information, or of the curvature where that was needed; NaN unless it is positive
+    definite."""
 
 
 class Batch:
-    """Evaluates the likelihood of a `local_design`, with or without Jeffreys' penalty."""
+    """Evaluates a likelihood, with or without Jeffreys' penalty, in local coordinates.
 
-    def __init__(self, design: Design, link: Link, width: int) -> None:
+    On sparse rows it gives only the plain likelihood's values and gradients.
+    """
+
+    def __init__(self, rows: LocalRows, family: Family, width: int, jeffreys: bool = False) -> None:
         """``width`` is about how many points there will be."""
-        self.link, self.size = link, design.size
-        # On little work, handing it to threads costs more than it saves.
-        threaded = design.n_rows * width * (self.size + 20) > 6e6
-        self._map: Any = thread_map if threaded else map
-        self.pieces = [
-            Block(Dense(part.x[rows]), part.successes[rows], part.failures[rows], offset[rows])
+        design, self.axes = rows
+        self.family, self.jeffreys, self.size = family, jeffreys, design.size
+        self.runs = [
+            Block(as_matrix(part.x[some]), part.successes[some], part.failures[some], offset[some])
             for part in design.parts
             for offset in [np.asarray(part.offset)]
-            for rows in chunks(len(offset), width, 2**15 if threaded else 2**14, 128)
+            for some in chunks(len(offset), width, _RUN_VALUES, _LEAST_ROWS)
         ]
-        self._keeps_products = design.n_rows * self.size**2 // 2 <= _MAX_KEPT_PRODUCTS
-        self._products: dict[int, Array] = {}
+        self._n_rows = design.n_rows
 
-    @cached_property
-    def _pairs(self) -> tuple[Array, Array, Array]:
-        """The two columns of each pair, and the pair of each entry of a symmetric matrix."""
-        first, second = np.nonzero(np.tri(self.size, dtype=bool).T)
-        pair = np.empty((self.size, self.size), dtype=np.intp)
-        pair[first, second] = pair[second, first] = np.arange(len(first))
-        return first, second, pair
+    def _sum(self, function: Callable[[int], Any], points: Array) -> Any:
+        """Of a function's results for the number of each run."""
+        if len(self.runs) == 1:
+            return function(0)
+        return add(thread_map(function, range(len(self.runs)), self._n_rows * points.size))
 
-    def _column_products(self, k: int) -> Array:
-        if k in self._products:
-            return self._products[k]
-        columns, end = self.pieces[k].z.toarray().T, 0
-        products = np.empty((len(self._pairs[0]), columns.shape[1]))
-        for j, column in enumerate(columns):
-            start, end = end, end + self.size - j
-            np.multiply(columns[j:], column, out=products[start:end])
-        if self._keeps_products:
-            self._products[k] = products
-        return products
+    def _own(self, points: Array) -> Array:
+        """The points as columns, in the coordinates of the rows."""
+        return points.T if self.axes is None else self.axes @ points.T
 
-    def etas(self, piece: Block, points: Array) -> Array:
-        """The linear predictor, with a row for each point."""
-        eta = points @ piece.z.toarray().T
-        eta += piece.offset
-        return eta
+    def _local(self, gradients: Array) -> Array:
+        """The transpose of `_own`."""
+        return gradients.T if self.axes is None else gradients.T @ self.axes
+
+    def _rows(self, k: int, columns: Array) -> Rows:
+        eta = self.runs[k].z.times(columns).T
+        eta += self.runs[k].offset
+        return self.family.at(self.runs[k], eta)
+
+    def _project(self, k: int, by_row: Array) -> Array:
+        return self.runs[k].z.project(by_row.T)
 
     def values(self, points: Array) -> Array:
-        """The log-likelihood at each point."""
-        return add(
-            self._map(
-                lambda piece: loglik(piece, self.link.tails(self.etas(piece, points))), self.pieces
-            )
-        )
+        """The plain log-likelihood alone."""
+        columns = self._own(points)
+        return self._sum(lambda k: self._rows(k, columns).value, points)
 
     def gradients(self, points: Array) -> Array:
-        """The log-likelihood's gradient at each point."""
+        """The plain log-likelihood's gradient alone."""
+        columns = self._own(points)
+        return self._local(
+            self._sum(lambda k: self._project(k, self._rows(k, columns).score), points)
+        )
 
-        def gradient(piece: Block) -> Array:
-            return score(piece, self.link.tails(self.etas(piece, points))) @ piece.z.toarray()
+    def cubic_gradients(self, points: Array) -> Array:
+        """The gradient of the cubic term in the log-likelihood's series about the origin."""
+        columns = self._own(points)
 
-        return add(self._map(gradient, self.pieces))
+        def term(k: int) -> Array:
+            run = self.runs[k]
+            squares = np.square(run.z.times(columns).T)
+            squares *= self.family.at(run, np.asarray(run.offset)).weight_slope
+            return self._project(k, squares)
 
-    def __call__(self, points: Array, jeffreys: bool) -> Points:
-        first, second, pair = self._pairs
+        return self._local(self._sum(term, points)) / -2
 
-        def likelihood_terms(k: int) -> tuple[Array, Array, Array, list[Array]]:
-            piece = self.pieces[k]
-            eta = self.etas(piece, points)
-            tails = self.link.tails(eta)
-            w = expected_weights(piece, tails)
-            return (
-                loglik(piece, tails),
-                score(piece, tails) @ piece.z.toarray(),
-                w @ self._column_products(k).T,
-                [w * log_weight_slope(self.link, eta, tails)] if jeffreys else [],
-            )
+    def __call__(self, points: Array, need: Need) -> Points:
+        """The objective. Under Jeffreys' penalty, the inverses are always the information's."""
+        if self.jeffreys:
+            return self._penalized(points)[0]
+        columns = self._own(points)
 
-        indices = range(len(self.pieces))
-        values, gradients, packed, weight_slopes = add(self._map(likelihood_terms, indices))
-        # LAPACK works in place on one triangle, for a third of the cost of NumPy's inverse.
-        matrices, diagonals = np.take(packed, pair, axis=1), np.full(gradients.shape, np.nan)
-        for matrix, diagonal in zip(matrices.transpose(0, 2, 1), diagonals, strict=True):
-            if not lapack.dpotrf(matrix, 1, 0, 1)[1]:
-                diagonal[:] = matrix.diagonal()
-                lapack.dpotri(matrix, 1, 1)
-        half_log_dets = np.log(diagonals).sum(axis=1)
-        packed = np.take(matrices.reshape(len(points), -1), first * self.size + second, axis=1)
-        packed[np.isnan(half_log_dets)] = np.nan
-        inverses = np.take(packed, pair, axis=1, out=matrices, mode="clip")
-        if not jeffreys:
-            return Points(values, gradients, inverses)
-        # An off-diagonal pair stands for two entries.
-        packed *= 2 - (first == second)
+        def terms(k: int) -> tuple[Array, Array, Array | None]:
+            rows, sums = self._rows(k, columns), None
+            if need is not Need.GRADIENT:
+                sums = self._gram(k, rows.weights if need is Need.CURVATURE else rows.information)
+            return rows.value, self._project(k, rows.score), sums
 
-        def penalty_gradient(k: int) -> Array:
-            variances = packed @ self._column_products(k)
-            variances *= weight_slopes[k]
-            return variances @ self.pieces[k].z.toarray()
+        values, gradients, sums = self._sum(terms, points)
+        roots = None if sums is None else inverse_roots(pairs_of(self.size).unpacked(sums))
+        return Points(values, self._local(gradients), None if roots is None else roots @ roots.mT)
 
-        gradients += add(self._map(penalty_gradient, indices)) / 2
-        return Points(values + half_log_dets, gradients, inverses)
+    def with_curvatures(self, points: Array, exact: bool) -> tuple[Array, Array, Array]:
+        """Values, gradients and curvatures, on a design of one run.
+
+        Unless they are to be ``exact``, the curvatures leave out the `coupling` of the penalty.
+        """
+        (run,), pairs = self.runs, pairs_of(self.size)
+        if not self.jeffreys:
+            rows = self._rows(0, points.T)
+            curvatures = pairs.unpacked(self._gram(0, rows.weights))
+            return rows.value, self._project(0, rows.score).T, curvatures
+        found, (rows,), (h,), roots = self._penalized(points, keep_all=True)
+        curvatures = pairs.unpacked(self._gram(0, penalized_weights(rows, h)))
+        if exact:
+            z = run.z.toarray()
+            q = z @ roots * np.sqrt(rows.information)[..., None]
+            curvatures -= coupling(q, z * rows.log_information_slope[..., None])
+        return found.values, found.gradients, curvatures
+
+    def _penalized(
+        self, points: Array, keep_all: bool = False
+    ) -> tuple[Points, list[Rows], list[Array], Array]:
+        """The penalised objective, the runs' rows and leverages, and the inverse roots."""
+        pairs = pairs_of(self.size)
+
+        def likelihood_terms(k: int) -> tuple[Array, Array, list[Rows]]:
+            rows = self._rows(k, points.T)
+            kept = rows if keep_all else _for_the_score(rows)
+            return rows.value, self._gram(k, rows.information), [kept]
+
+        values, sums, kept = self._sum(likelihood_terms, points)
+        roots = inverse_roots(pairs.unpacked(sums))
+        inverses = roots @ roots.mT
+        coefficients = pairs.coefficients(inverses)
+
+        def penalized_terms(k: int) -> tuple[Array, list[Array]]:
+            h = coefficients @ self._products(k)
+            h *= kept[k].information
+            return self._project(k, penalized_score(kept[k], h)), [h] * keep_all
+
+        gradients, leverages = self._sum(penalized_terms, points)
+        values = values - np.log(roots.diagonal(0, 1, 2)).sum(axis=1)
+        return Points(values, gradients.T, inverses), kept, leverages, roots
+
+    def _gram(self, k: int, weights: Array) -> Array:
+        return weights @ self._products(k).T
+
+    def _products(self, k: int) -> Array:
+        if self._kept_products:
+            return self._kept_products[k]
+        return pairs_of(self.size).products(self.runs[k].z.toarray())
+
+    @lazy
+    def _kept_products(self) -> list[Array]:
+        pairs = pairs_of(self.size)
+        fits = self._n_rows * len(pairs.cells) <= _MAX_KEPT_PRODUCTS
+        return [pairs.products(run.z.toarray()) for run in self.runs] if fits else []
+
+
+def _for_the_score(rows: Rows) -> Rows:
+    """Only the fields that the penalised score needs, so that the others can be freed."""
+    kept = Rows()
+    kept.score, kept.information = rows.score, rows.information
+    kept.log_information_slope = rows.log_information_slope
+    return kept

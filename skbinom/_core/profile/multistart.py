@@ -12,28 +12,48 @@ import numpy as np
 
 from ..._typing import Array
 from ...links import Link
-from ..data.design import Block, Design, join
-from ..linalg.cholesky import Cholesky
-from ..linalg.matrix import Dense
-from ..model.jeffreys import information_slopes, penalty_weights
-from ..model.likelihood import expected_weights, loglik, observed_weights, score
+from ..data.design import Design, join
+from ..linalg.curvature import Cholesky
+from ..model.family import Binomial, Family
 from ..optimize.newton import Solution
-from .batch import local_design
+from .batch import Batch
+from .local import LocalRows, dense_copy
 
 _MAX_CELLS, _MAX_SIZE = 5000, 20
+# The points that climb together hold at most this many products of a row's pairs of columns.
+_MAX_PRODUCTS = 2**21
+# Starts around each point of a profile. Branches multiply when the rows carry less information
+# than one unit for each parameter, and it then takes more.
+_STARTS, _MORE_STARTS = 12, 60
+# Starts are moved by these multiples of the coefficients in turn, and scattered by a number of
+# standard errors that rises through this range.
+_MULTIPLES, _SCATTER = (0.0, 1.0, -0.9, 0.0), (0.3, 2.0)
+# Branches part further from each other, by this much for each standard error from the top.
+_PARTING = 0.4
+# A search only has to tell the maxima apart, so its climbs are short and rough.
+_SEARCH_STEPS, _ROUGH_STEP = 20, 0.05
+# A fit is sought from this many starts around each of these multiples of its coefficients.
+_FIT_STARTS, _FIT_MULTIPLES = 16, (0, 1, 3)
+# A step is at most this many standard errors long, plus half the distance from the top.
+_LONGEST_STEP = 2.0
+# A direction with less curvature than this counts as having so much.
+_FLAT = 1e-8
+# Differences of the objective that are rounding error: along a climb, and between two maxima.
+_ROUNDING, _SAME_HEIGHT = 1e-10, 1e-8
+# A maximum that is nearer to the known one, in standard errors, is that one.
+_SAME_POINT = 0.1
 
 
 def is_rugged(design: Design, link: Link, separated_jeffreys: bool) -> bool:
     """Whether the objective may have several maxima, and is small enough to search."""
     if not design.in_memory or design.size > _MAX_SIZE or design.n_rows * design.size > _MAX_CELLS:
         return False
-    if separated_jeffreys or link.canonical or not link.unbounded:
-        return separated_jeffreys
-    eta = link.quantile(np.array([1e-4, 0.01, 0.1, 0.5, 0.9, 0.99, 1 - 1e-4]))
-    return bool(np.min(link.bends(eta, link.tails(eta))) < -1e-7)
+    return separated_jeffreys or not Binomial(link).is_log_concave
 
 
-class Summits(NamedTuple):
+class Climbs(NamedTuple):
+    """Where climbs from many starts have got to."""
+
     points: Array
     values: Array
     gradients: Array
@@ -41,55 +61,36 @@ class Summits(NamedTuple):
     """Whether each point's next step would be negligible."""
 
 
-class Terrain:
-    """The objective of a small `local_design`, whose distances are in standard errors."""
+class Multistart:
+    """Climbs on a small dense design, whose distances are in standard errors from a maximum."""
 
-    def __init__(self, design: Design, link: Link, jeffreys: bool, ray: Array) -> None:
+    def __init__(self, design: Design, family: Family, jeffreys: bool, ray: Array) -> None:
         """``ray`` scales all the coefficients up, which is where other maxima tend to lie."""
-        self.link, self.jeffreys, self.ray = link, jeffreys, ray
-        self.z, successes, failures, offset = join(design.parts)[0][:4]
-        self.block = Block(Dense(self.z), successes, failures, offset)
-        # Branches multiply when the rows carry less information than one for each parameter.
-        weights = expected_weights(self.block, link.tails(np.asarray(offset)))
-        self.n_starts = 60 if weights.sum() < design.size else 12
+        whole = design if design.is_small else Design(join(design.parts), design.basis)
+        self.batch, self.ray = Batch(LocalRows(whole), family, 1, jeffreys), ray
+        self._group = max(_MAX_PRODUCTS // (design.n_rows * design.size**2), 1)
 
-    def _evaluate(self, points: Array) -> tuple[Array, Array, Array]:
-        """Values, gradients and exact curvatures."""
-        block, link, z = self.block, self.link, self.z
-        eta = points @ z.T + block.offset
-        tails = link.tails(eta)
-        values, slope = loglik(block, tails), score(block, tails)
-        bend, coupling = observed_weights(block, link, eta, tails), 0.0
-        if self.jeffreys:
-            w = np.nan_to_num(expected_weights(block, tails))
-            # QR keeps the digits of an information that is nearly singular.
-            q, r = np.linalg.qr(np.sqrt(w)[..., None] * z)
-            values += np.log(np.abs(np.einsum("kjj->kj", r))).sum(axis=1)
-            hat = np.einsum("kij,kij->ki", q, q)
-            extra_slope, extra_bend, r_weights = penalty_weights(link, eta, tails, hat, exact=True)
-            slope, bend = slope + extra_slope, bend + extra_bend
-            slopes = information_slopes(q, z * r_weights[..., None])
-            coupling = slopes @ slopes.transpose(0, 2, 1) / 2
-        return values, slope @ z, (z.T * bend[:, None]) @ z + coupling
+    @property
+    def n_starts(self) -> int:
+        """For the search around each point of a profile."""
+        (rows,) = self.batch.runs
+        information = self.batch.family.at(rows, np.asarray(rows.offset)).information
+        return _MORE_STARTS if information.sum() < self.batch.size else _STARTS
 
-    def ascend(self, starts: Array, free: Array, n_steps: int, tol: float) -> Summits:
+    def ascend(self, starts: Array, free: Array, n_steps: int, tol: float) -> Climbs:
         """Newton steps from each start, within the subspace that its projector ``free`` keeps."""
-        size = starts.shape[1]
-        group = max(2**21 // (self.z.size * size), 1)
-        if len(starts) > group:
-            cuts = range(0, len(starts), group)
-            found = (
-                self.ascend(starts[k : k + group], free[k : k + group], n_steps, tol) for k in cuts
-            )
-            return Summits(*map(np.concatenate, zip(*found, strict=True)))
+        if len(starts) > self._group:
+            groups = (slice(k, k + self._group) for k in range(0, len(starts), self._group))
+            found = (self.ascend(starts[some], free[some], n_steps, tol) for some in groups)
+            return Climbs(*map(np.concatenate, zip(*found, strict=True)))
 
         points, steps, gradients = starts.copy(), np.zeros_like(starts), np.zeros_like(starts)
         values, settled = np.full(len(starts), -np.inf), np.zeros(len(starts), dtype=bool)
-        todo = np.arange(len(starts))
+        todo, identity = np.arange(len(starts)), np.eye(starts.shape[1])
         for _ in range(n_steps):
             trials = points[todo] + steps[todo]
-            heights, slopes, curvatures = self._evaluate(trials)
-            good = (heights >= values[todo] - 1e-10) & np.isfinite(heights + curvatures.sum((1, 2)))
+            heights, slopes, curvatures = self.batch.with_curvatures(trials, exact=True)
+            good = (heights >= values[todo] - _ROUNDING) & np.isfinite(curvatures.sum((1, 2)))
             steps[todo[~good]] /= 3
             moved, keep = todo[good], free[todo[good]]
             points[moved], values[moved], gradients[moved] = (
@@ -98,29 +99,31 @@ class Terrain:
                 slopes[good],
             )
             # Taking each curvature's size, whatever its sign, turns saddles into slopes.
-            bends, axes = np.linalg.eigh(keep @ curvatures[good] @ keep + np.eye(size) - keep)
-            along = (slopes[good, None] @ keep @ axes)[:, 0] / np.maximum(np.abs(bends), 1e-8)
+            sizes, axes = np.linalg.eigh(keep @ curvatures[good] @ keep + identity - keep)
+            along = (slopes[good, None] @ keep @ axes)[:, 0] / np.maximum(np.abs(sizes), _FLAT)
             lengths = np.linalg.norm(along, axis=1)
-            limits = 2 + np.linalg.norm(trials[good], axis=1) / 2
+            limits = _LONGEST_STEP + np.linalg.norm(trials[good], axis=1) / 2
             along *= np.minimum(1.0, limits / lengths)[:, None]
             steps[moved], settled[moved] = (axes @ along[..., None])[..., 0], lengths < tol
             todo = todo[~settled[todo] & (values[todo] > -np.inf)]
             if not todo.size:
                 break
-        return Summits(points, values, gradients, settled)
+        return Climbs(points, values, gradients, settled)
 
-    def search(self, centres: Array, free: Array, count: int) -> Summits:
+    def scatter(self, centres: Array, count: int) -> Array:
+        """The moves from each centre to ``count`` starts around it."""
+        multiples = np.resize(_MULTIPLES, count)[:, None]
+        extent = 1 + _PARTING * np.linalg.norm(centres, axis=1)[:, None, None]
+        spreads = np.linspace(*_SCATTER, count)[:, None] * (1 + np.maximum(multiples, 0)) * extent
+        noise = np.random.default_rng(0).standard_normal((len(centres), count, centres.shape[1]))
+        return multiples * (self.ray + centres[:, None]) + spreads * noise
+
+    def search(self, centres: Array, free: Array, count: int) -> Climbs:
         """For each centre, the highest point reached from ``count`` starts around it."""
-        rng, size = np.random.default_rng(0), centres.shape[1]
-        multiples = np.resize([0.0, 1.0, -0.9, 0.0], count)[:, None]
-        # Branches part further from each other the further they are from the top.
-        extent = 1 + 0.4 * np.linalg.norm(centres, axis=1)[:, None, None]
-        spreads = np.linspace(0.3, 2.0, count)[:, None] * (1 + np.maximum(multiples, 0)) * extent
-        noise = spreads * rng.standard_normal((len(centres), count, size))
-        starts = centres[:, None] + (multiples * (self.ray + centres[:, None]) + noise) @ free
-        found = self.ascend(starts.reshape(-1, size), free.repeat(count, axis=0), 20, 0.05)
+        starts = (centres[:, None] + self.scatter(centres, count) @ free).reshape(-1, len(self.ray))
+        found = self.ascend(starts, free.repeat(count, axis=0), _SEARCH_STEPS, _ROUGH_STEP)
         best = found.values.reshape(-1, count).argmax(axis=1) + count * np.arange(len(centres))
-        return Summits(*(field[best] for field in found))
+        return Climbs(*(field[best] for field in found))
 
 
 def highest(
@@ -135,15 +138,14 @@ def highest(
     if information is None:
         return solution
     theta, root, free = solution.theta, information.inverse_root(), np.eye(design.size)
-    local = local_design([(design, free)], theta, root)
-    terrain = Terrain(local, link, jeffreys, information.upper @ theta)
-    centres = np.array([0, 1, 3])[:, None] * terrain.ray
-    found = terrain.search(centres, np.array([free] * 3), 16)
+    local = dense_copy([(design, free)], theta, root)
+    multistart = Multistart(local, Binomial(link), jeffreys, information.upper @ theta)
+    centres = np.multiply.outer(_FIT_MULTIPLES, multistart.ray)
+    found = multistart.search(centres, np.array([free] * len(centres)), _FIT_STARTS)
     best = found.points[found.values.argmax()]
-    if np.linalg.norm(best) < 0.1:
+    if np.linalg.norm(best) < _SAME_POINT:
         return solution
     other = climb(theta + root @ best)
-    # Of two mirror images, the first stays.
-    return (
-        other if other.converged and other.point.value > solution.point.value + 1e-8 else solution
-    )
+    # Symmetric data have maxima of equal height, and the first that was found is kept.
+    is_higher = other.converged and other.point.value > solution.point.value + _SAME_HEIGHT
+    return other if is_higher else solution

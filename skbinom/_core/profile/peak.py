@@ -1,60 +1,62 @@
-"""A likelihood seen from its maximum, and its maxima under linear constraints."""
+"""An objective seen from its maximum, and its maxima under linear constraints."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from ..._typing import Array
-from ...links import Link
-from ..data.design import Design
+from ..data.one_hot import with_wide_factor
 from ..fitting.barrier import InfeasibleError
 from ..fitting.fit import Fit
 from ..fitting.maximum_likelihood import limit, maximum_likelihood
 from ..fitting.problem import prepare
+from ..lazy import lazy
+from ..model.family import Family
 from ..model.jeffreys import Jeffreys
 from ..model.likelihood import Likelihood
-from ..optimize.newton import Stopping, maximize
+from ..optimize.newton import Stopping, newton
 from ..optimize.objective import Need, Objective, Point, along
-from .batch import local_design
-from .multistart import Terrain
+from .batch import Batch, Points
+from .local import Data, LocalRows, dense_copy
+from .multistart import Multistart
+
+# With this many rows for each parameter, the coupling in Jeffreys' curvature is negligible.
+_AMPLE_ROWS = 40
+# Starts of the search for a higher maximum under constraints.
+_CONSTRAINED_STARTS = 32
 
 
-@dataclass
 class Peak:
-    """The objective in coordinates ``t``, where the model's are ``theta + root @ t``.
+    """Any objective, in coordinates ``t`` where its own are ``theta + root @ t``.
 
-    The maximum is at ``t = 0``, and the information there is the identity, so that distances
-    are in standard errors.
+    The maximum is at ``t = 0``, and ``root @ root.T`` is about the inverse of the curvature there,
+    so that distances are in standard errors.
     """
 
-    design: Design
-    link: Link
-    jeffreys: bool
-    theta: Array
-    root: Array
-    level: Array
-    """A point in ``t`` with no slopes, which is a safe place to start from."""
-    rugged: bool
+    rugged = False
     """Whether constrained maxima may not be unique."""
 
-    @cached_property
-    def objective(self) -> Objective:
-        if not self.jeffreys:
-            return Likelihood(self.design, self.link)
-        return Jeffreys(self.design, self.link).at_its_best()
+    def __init__(self, objective: Objective, theta: Array, root: Array) -> None:
+        self.theta, self.root = theta, root
+        self._own_objective = objective
 
-    @cached_property
+    def objective(self, t: Array, need: Need) -> Point:
+        return along(self._own_objective, self.root, self.theta)(t, need)
+
+    @lazy
     def top(self) -> Point:
-        objective = self.objective
-        if self.jeffreys and self.design.n_rows > 40 * self.design.size and not self.rugged:
-            objective = Jeffreys(self.design, self.link)
-        return objective(np.zeros(self.design.size), Need.CURVATURE)
+        point = self.objective(np.zeros(len(self.theta)), Need.GRADIENT)
+        return point._replace(curvature=np.eye(len(self.theta)))
+
+    def evaluator(self, width: int) -> Callable[[Array], Points]:
+        """What gives the values and gradients at about so many points at a time."""
+        return partial(_one_by_one, self._own_objective, self.theta, self.root)
 
     def localize(self, contrasts: Array) -> tuple[Array, Array]:
-        """Rows ``c`` of contrasts of the model's coordinates as ``at_top + slopes @ t``."""
+        """Contrasts of the first of the objective's own coordinates as ``at_top + slopes @ t``."""
         size = contrasts.shape[1]
         return contrasts @ self.theta[:size], contrasts @ self.root[:size]
 
@@ -67,38 +69,114 @@ class Peak:
 
     def constrained(self, contrasts: Array, values: Array | float = 0.0) -> Point:
         """The maximum subject to ``contrasts @ theta = values``."""
-        origin, free = self.subspace(contrasts, values)
-        starts = [origin, origin + free @ (self.level @ free)]
+        return self.climb(*self.subspace(contrasts, values))
+
+    def climb(self, start: Array, free: Array) -> Point:
+        """The maximum reached from a point along the free directions; -inf if there is none."""
+        t = self._maximum(start, free)
+        point = self.objective(start if t is None else t, Need.INFORMATION)
+        return point if t is not None and point.value > -np.inf else point._replace(value=-np.inf)
+
+    def _maximum(self, start: Array, free: Array) -> Array | None:
+        objective, size = along(self.objective, free, start), free.shape[1]
+        return start + free @ newton(objective, np.zeros(size), np.ones(size), Stopping()).theta
+
+
+class RegressionPeak(Peak):
+    """The likelihood of some rows, with or without Jeffreys' penalty.
+
+    ``root @ root.T`` is the inverse information, and ``level`` is a point with no slopes, which
+    is a safe place to start from.
+    """
+
+    def __init__(
+        self,
+        data: Data,
+        family: Family,
+        jeffreys: bool,
+        theta: Array,
+        root: Array,
+        level: Array,
+        rugged: bool,
+    ) -> None:
+        self.data, self.family, self.jeffreys = data, family, jeffreys
+        self.theta, self.root, self.level, self.rugged = theta, root, level, rugged
+        self.rows = LocalRows.of(data, theta, root)
+        self._design = design = with_wide_factor(self.rows.design)
+        self._own_objective = (
+            Jeffreys(design, family).at_its_best() if jeffreys else Likelihood(design, family)
+        )
+
+    def _in_t(self, objective: Objective) -> Objective:
+        return objective if self.rows.axes is None else along(objective, self.rows.axes)
+
+    def objective(self, t: Array, need: Need) -> Point:
+        return self._in_t(self._own_objective)(t, need)
+
+    @lazy
+    def top(self) -> Point:
+        objective, design = self._own_objective, self._design
+        if self.jeffreys and design.n_rows > _AMPLE_ROWS * design.size and not self.rugged:
+            objective = Jeffreys(design, self.family) if self.rows.axes is None else objective
+        return self._in_t(objective)(np.zeros(design.size), Need.CURVATURE)
+
+    def batch(self, width: int) -> Batch:
+        return Batch(self.rows, self.family, width, self.jeffreys)
+
+    def evaluator(self, width: int) -> Callable[[Array], Points]:
+        # A sparse information matrix gains nothing from being formed for many points at once.
+        if self.jeffreys and self.rows.axes is not None:
+            return partial(_one_by_one, self._own_objective, 0.0, self.rows.axes)
+        return partial(self.batch(width), need=Need.GRADIENT)
+
+    @lazy
+    def interior_axes(self) -> Array:
+        """Axes for a bounded link. On the domain's edge the information is all but infinite, so
+        ``root`` is no scale for the interior."""
+        gram = sum(mapping.T @ design.trials_gram @ mapping for design, mapping in self.data)
+        return np.linalg.inv(np.linalg.cholesky(gram, upper=True))
+
+    @lazy
+    def multistart(self) -> Multistart:
+        ray = np.linalg.solve(self.root, self.theta)
+        return Multistart(self.rows.design, self.family, self.jeffreys, ray)
+
+    def constrained(self, contrasts: Array, values: Array | float = 0.0) -> Point:
+        nearest, free = self.subspace(contrasts, values)
+        level = np.linalg.solve(self.root, self.level - self.theta)
+        starts = [nearest, nearest + free @ (level @ free)]
         heights = [self.objective(start, Need.GRADIENT).value for start in starts]
         point = self.climb(starts[int(np.argmax(np.nan_to_num(heights, nan=-np.inf)))], free)
         if not self.rugged:
             return point
-        other = self.terrain.search(point.theta[None], (free @ free.T)[None], 32).points[0]
-        return max(point, self.climb(other, free), key=lambda found: found.value)
-
-    @cached_property
-    def terrain(self) -> Terrain:
-        return Terrain(
-            self.design, self.link, self.jeffreys, np.linalg.solve(self.root, self.theta)
+        other = self.multistart.search(
+            point.theta[None], (free @ free.T)[None], _CONSTRAINED_STARTS
         )
+        return max(point, self.climb(other.points[0], free), key=lambda found: found.value)
 
-    def climb(self, start: Array, free: Array) -> Point:
-        """The maximum reached from a point along the free directions; -inf if there is none."""
-        if not self.link.unbounded:
-            t = self._bounded_maximum(start, free)
-        else:
-            size = free.shape[1]
-            objective = along(self.objective, free, start)
-            t = start + free @ maximize(objective, np.zeros(size), np.ones(size), Stopping()).theta
-        point = self.objective(start if t is None else t, Need.INFORMATION)
-        return point if t is not None and point.value > -np.inf else point._replace(value=-np.inf)
-
-    def _bounded_maximum(self, start: Array, free: Array) -> Array | None:
-        identity = np.eye(len(start))
-        problem, aliasing = prepare(local_design([(self.design, identity)], start, free))
+    def _maximum(self, start: Array, free: Array) -> Array | None:
+        link = self.family.link
+        if link.unbounded:
+            return super()._maximum(start, free)
+        axes = self.interior_axes
+        to_interior = np.linalg.solve(axes, self.root)
+        directions = np.linalg.qr(to_interior @ free)[0]
+        # Of the points that keep the constraints, the one nearest to the level point.
+        origin = to_interior @ start
+        origin += directions @ (
+            (np.linalg.solve(axes, self.level - self.theta) - origin) @ directions
+        )
+        rows = dense_copy(self.data, self.theta + axes @ origin, axes @ directions)
+        problem, aliasing = prepare(rows)
         try:
-            fit = maximum_likelihood(problem, self.link, Stopping(), np.zeros(problem.design.size))
+            fit = maximum_likelihood(problem, link, Stopping(), np.zeros(problem.design.size))
         except InfeasibleError:
             return None
-        fit = fit if isinstance(fit, Fit) else limit(problem, self.link, fit, Stopping())
-        return start + free[:, aliasing.kept] @ fit.beta
+        fit = fit if isinstance(fit, Fit) else limit(problem, link, fit, Stopping())
+        return np.linalg.solve(to_interior, origin + directions[:, aliasing.kept] @ fit.beta)
+
+
+def _one_by_one(objective: Objective, origin: Array | float, axes: Array, points: Array) -> Points:
+    found = (objective(theta, Need.GRADIENT)[1:3] for theta in origin + points @ axes.T)
+    values, gradients = map(np.array, zip(*found, strict=True))
+    return Points(values, gradients @ axes)

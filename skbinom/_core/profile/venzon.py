@@ -1,0 +1,93 @@
+"""The step of Venzon and Moolgavkar (1988), taken for many bounds and tests at once.
+
+It goes to the point of the local quadratic that is highest for its value of a contrast, and has
+either the required height or the required value of the contrast.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._typing import Array
+from .quadratics import Quadratics
+
+# The error that is allowed in a bound, in standard errors, and in a fall, as a share of it.
+_TOLERANCE = 2e-8
+# A fall is held to that share only between these squared distances: below them it is rounding
+# error, and beyond them its digits still show in a printed statistic.
+_RELATIVE_RANGE = 1e-6, 900.0
+# The curvature is not taken to be known better than this, however quickly the steps shrink.
+_LEAST_RATE = 0.01
+
+
+class Targets(NamedTuple):
+    """Points of profiles to be found. The answer is a bound's distance, or a test's fall."""
+
+    directions: Array
+    """Unit vectors, along which the contrasts grow."""
+    distances: Array
+    """Of a test's null value from the top; NaN for a bound."""
+    fall: float
+    """How far below the top a bound is."""
+
+    @property
+    def is_bound(self) -> Array:
+        return np.isnan(self.distances)
+
+    def take(self, some: Array) -> "Targets":
+        return Targets(self.directions[some], self.distances[some], self.fall)
+
+
+def step(
+    targets: Targets, points: Array, falls: Array, gradients: Array, solved: Array
+) -> tuple[Array, Array, Array]:
+    """The steps, what each does to its answer to second order, and the answers where they end."""
+    c, is_bound = targets.directions, targets.is_bound
+    to_top, outwards = solved[:, 0], solved[:, 1]
+    variances = np.vecdot(c, outwards)
+    # The top of the quadratic: how far it is below the true top, and how far out.
+    least_falls, reached = falls - np.vecdot(gradients, to_top) / 2, np.vecdot(c, points + to_top)
+    multipliers = np.where(
+        is_bound,
+        np.sqrt(2 * np.maximum(targets.fall - least_falls, 0) / variances),
+        (targets.distances - reached) / variances,
+    )
+    steps = to_top + multipliers[:, None] * outwards
+    # Where the local curvature is less than the top's, it may be wrong by as much as the top's.
+    pulls = gradients + multipliers[:, None] * c
+    squares = np.maximum(np.vecdot(steps, pulls), np.vecdot(steps, steps))
+    # The multiplier is the profile's slope, which turns a height into a distance.
+    effects = np.where(is_bound, squares / multipliers, squares)
+    answers = np.where(
+        is_bound, reached + multipliers * variances, least_falls + multipliers**2 * variances / 2
+    )
+    return steps, effects, np.where(variances > 0, answers, np.nan)
+
+
+def settle(
+    quadratics: Quadratics, targets: Targets, points: Array, top: float, max_steps: int
+) -> Array:
+    """The answers, or NaN for those that do not settle. ``points`` move from their starts."""
+    count, is_bound = len(points), targets.is_bound
+    allowed = _TOLERANCE * np.where(is_bound, 1.0, np.clip(targets.distances**2, *_RELATIVE_RANGE))
+    answers, previous = np.full(count, np.nan), np.zeros(count)
+    todo, last_steps = np.arange(count), points.copy()
+    for _ in range(max_steps):
+        some, at = targets.take(todo), points[todo]
+        values, gradients, solved = quadratics(todo, at, some.directions)
+        steps, effects, found = step(some, at, top - values, gradients, solved)
+        # An answer's error is that effect times the error of the curvature, which shows in
+        # the rate at which steps shrink.
+        rates = np.maximum(np.fmin(np.sqrt(effects / previous[todo]), 1.0), _LEAST_RATE)
+        done = effects * rates < allowed[todo]
+        answers[todo[done]] = found[done]
+        # A point where the objective is not defined takes back half of its last step.
+        if (lost := ~np.isfinite(found)).any():
+            last_steps[todo[lost]] /= 2
+            points[todo[lost]] -= last_steps[todo[lost]]
+        going = ~(done | lost)
+        last_steps[todo[going]], previous[todo] = steps[going], effects
+        points[todo[going]] += steps[going]
+        if not (todo := todo[~done]).size:
+            break
+    return np.where(is_bound & (answers <= 0), np.nan, answers)
