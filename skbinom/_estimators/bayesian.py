@@ -7,54 +7,36 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
-from .._core.bayes.hamiltonian import N_CHAINS, hamiltonian
-from .._core.bayes.importance import WIDTH, importance_resample
-from .._core.bayes.posterior import Laplace, Posterior, Whitened
+from .._core.bayes.hamiltonian import N_CHAINS
+from .._core.bayes.posterior import Posterior
 from .._core.bayes.priors import read_prior
-from .._core.data.design import Design
-from .._core.data.response import Response
-from .._core.fitting import goodness
-from .._core.fitting.fit import Fit
-from .._core.fitting.problem import prepare
-from .._core.linalg.matrix import Matrix, as_matrix
+from .._core.bayes.sampling import sample
+from .._core.linalg.matrix import Matrix, chunks
 from .._core.model.family import Binomial
-from .._core.model.likelihood import Likelihood
 from .._core.optimize.newton import Stopping
-from .._core.optimize.objective import Need
-from .._core.separation.verdict import find_separation
 from .._core.threads import numerics
 from .._input.dask.partitions import lazy_on_dask
-from .._input.grouping import row_patterns
-from .._input.parameters import check_choice, check_count, check_flag, check_number
+from .._input.parameters import check_choice, check_count, check_flag
 from .._input.tables import row_index
-from .._input.training import Training
 from .._report.summary import Summary
 from .._resampling.draws import generator
 from .._typing import Array
 from ..links import Link
-from .linear import LinearClassifier, linear_attributes
+from .credible import CREDIBLE_COLUMNS, credible_values, effect_columns
+from .linear import LinearClassifier
+from .posterior_fit import distinct_rows, posterior_attributes, slope_priors
+from .prediction import map_blocks, model_columns, predictor
 
-_MAX_PARAMETERS, _MAX_CELLS = 1000, 100_000_000
-_CREDIBLE_COLUMNS = ["estimate", "std_error", "conf_low", "conf_high"]
 _TITLES = {
     "laplace": "Laplace's approximation",
     "sir": "importance resampling",
     "mcmc": "Hamiltonian Monte Carlo",
 }
-
-
-def _credible_values(draws: Array, level: float) -> Array:
-    check_number("level", level, 0, 1, closed=False)
-    low, high = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=0)
-    return np.array([draws.mean(axis=0), draws.std(axis=0, ddof=1), low, high])
-
-
-def credible_table(draws: Array, index: Any, level: float) -> pd.DataFrame:
-    """The mean, standard deviation and equal-tailed interval of each column of draws."""
-    return pd.DataFrame(_credible_values(draws, level).T, index, _CREDIBLE_COLUMNS)
+_BAR = {"delay": 2, "leave": False, "bar_format": "{desc}: {percentage:3.0f}%|{bar}| {elapsed}"}
+# The least mean probability that has a log, and a difference of logs that is only rounding.
+_LEAST_PROBABILITY, _TIE = 1e-300, 1e-13
 
 
 class BayesianBinomialClassifier(LinearClassifier):
@@ -63,12 +45,15 @@ class BayesianBinomialClassifier(LinearClassifier):
     Parameters
     ----------
     link : str or Link, default="logit"
+    formula : str, optional
+        As in `BinomialGLMClassifier`. A factor's first level is its reference.
     prior : optional
         For the coefficients, in the input's units: a `skbinom.priors.Prior`, a frozen SciPy
-        distribution, a function that gives the log-density, or a list with one of these for
-        each column but the offset. The default is Student's t with 7 degrees of freedom and a
-        scale of 2.5 per range of a two-valued column, or per two standard deviations of any
-        other (Gelman and others 2008).
+        distribution, or a function that gives the log-density. Or a list with one of these for
+        each column but the offset; or a dict of them by the names in ``coef_names_``, where a
+        term's name stands for all its columns. The default, also for what a dict leaves out, is
+        Student's t with 7 degrees of freedom and a scale of 2.5 per range of a two-valued
+        column, or per two standard deviations of any other (Gelman and others 2008).
     intercept_prior : optional
         The default is that t with a scale of 10, for the intercept at the columns' means.
     method : {"auto", "laplace", "sir", "mcmc"}, default="auto"
@@ -81,13 +66,18 @@ class BayesianBinomialClassifier(LinearClassifier):
         A seed gives the same draws in any row order and response form.
     progress : bool, default=True
         Show a progress bar once sampling has lasted two seconds.
+    weight_type : {"auto", "frequency", "sampling"}, default="auto"
+        As in `BinomialGLMClassifier`. Sampling weights are scaled to the number of trials, and
+        the draws are given the sandwich's spread (Williams and Savitsky 2021).
     fit_intercept, offset, tol, max_iter
         As in `BinomialGLMClassifier`; the last two are for finding the mode.
 
     Attributes
     ----------
     coef_, intercept_ : ndarray
-        Posterior means.
+        Posterior means. Editing them moves every draw that predicts by as much.
+    coef_names_ : ndarray
+        The model's columns, over which ``coef_`` runs.
     mode_ : ndarray
         The intercept, if fitted, and then each column.
     draws_ : ndarray of shape (n_draws, n_parameters)
@@ -105,7 +95,8 @@ class BayesianBinomialClassifier(LinearClassifier):
     log_posterior_, log_evidence_ : float
         At the mode, and Laplace's estimate of the marginal likelihood.
     loglik_, deviance_, aic_, bic_ : float
-        At the mode. `skbinom.analyze` gives DIC, WAIC and LOO.
+        At the mode. `skbinom.analyze` gives DIC, WAIC and LOO. With sampling weights, the
+        criteria and the evidence are NaN.
     converged_ : bool
         Whether the method's diagnostics pass.
 
@@ -115,10 +106,18 @@ class BayesianBinomialClassifier(LinearClassifier):
     >>> model = BayesianBinomialClassifier(random_state=0).fit(X, y)
     >>> model.predict_proba([[1]]).round(1)
     array([[0.2, 0.8]])
+
+    >>> from skbinom import datasets, priors
+    >>> passengers = datasets.load_titanic()
+    >>> sceptical = {"Sex": priors.Normal(0, 0.1)}
+    >>> model = BayesianBinomialClassifier(formula="Sex + Fare", prior=sceptical, method="laplace")
+    >>> model.fit(passengers, passengers.Survived).coef_.round(2)
+    array([[-0.7 ,  0.01]])
     """
 
     mode_: Array
     draws_: Array
+    std_errors_: Array
     method_: str
     ess_: Array
     r_hat_: Array
@@ -127,12 +126,12 @@ class BayesianBinomialClassifier(LinearClassifier):
     aic_: float
     df_null_: float
     _problem: str
-    _grouped: bool
 
     def __init__(
         self,
         link: str | Link = "logit",
         *,
+        formula: str | None = None,
         prior: Any = None,
         intercept_prior: Any = None,
         method: str = "auto",
@@ -141,10 +140,12 @@ class BayesianBinomialClassifier(LinearClassifier):
         progress: bool = True,
         fit_intercept: bool = True,
         offset: str | int | None = None,
+        weight_type: str = "auto",
         tol: float = 1e-8,
         max_iter: int = 1000,
     ) -> None:
         self.link = link
+        self.formula = formula
         self.prior = prior
         self.intercept_prior = intercept_prior
         self.method = method
@@ -153,142 +154,225 @@ class BayesianBinomialClassifier(LinearClassifier):
         self.progress = progress
         self.fit_intercept = fit_intercept
         self.offset = offset
+        self.weight_type = weight_type
         self.tol = tol
         self.max_iter = max_iter
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Draw from the posterior. The arguments are those of `BinomialGLMClassifier.fit`."""
+        """Draw from the posterior.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As in `BinomialGLMClassifier.fit`, but in memory.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> from skbinom import counts
+        >>> X, y = [[0], [1]], counts([10, 60], trials=100)
+        >>> model = BayesianBinomialClassifier(random_state=0).fit(X, y)
+        >>> model.draws_.shape
+        (4000, 2)
+        """
         link = self._checked_link()
         check_choice("method", self.method, ("auto", *_TITLES))
         check_count("n_draws", self.n_draws, 10)
         check_flag("progress", self.progress)
         with numerics():
             training = self._read_training(X, y, sample_weight)
-            design = _distinct_rows(training, self.n_draws)
             posterior = Posterior.of(
-                design,
+                distinct_rows(training, self.n_draws),
                 Binomial(link),
-                read_prior(self.prior, range(design.basis.intercept, design.size)),
+                slope_priors(self.prior, training),
                 read_prior(self.intercept_prior, [0]),
             )
             laplace = posterior.laplace(Stopping(self.tol, self.max_iter))
-            shape = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}"
-            with tqdm(
-                None,
-                "Sampling",
-                1,
-                disable=not self.progress,
-                delay=2,
-                leave=False,
-                bar_format=shape,
-            ) as bar:
-                points, diagnostics = self._sample(
-                    posterior, laplace, lambda done: bar.update(done - bar.n)
+            with tqdm(desc="Sampling", total=1, disable=not self.progress, **_BAR) as bar:
+                draws = sample(
+                    posterior,
+                    laplace,
+                    self.method,
+                    self.n_draws,
+                    generator(self.random_state),
+                    lambda done: bar.update(done - bar.n),
                 )
-            fitted = _attributes(training, posterior, laplace, points, diagnostics)
-        if fitted["_problem"]:
-            warnings.warn(fitted["_problem"], ConvergenceWarning, stacklevel=2)
+            fitted = posterior_attributes(training, posterior, laplace, draws)
+        if draws.problem:
+            warnings.warn(draws.problem, ConvergenceWarning, stacklevel=2)
         self._replace_fit(fitted)
         return self
 
-    def _sample(
-        self, posterior: Posterior, laplace: Laplace, advance: Callable[[float], object]
-    ) -> tuple[Array, dict[str, Any]]:
-        """Draws in the coordinates of Laplace's approximation, and their diagnostics."""
-        rng, size, count = generator(self.random_state), len(laplace.mode), self.n_draws
-        if self.method == "laplace":
-            # Mirror images put the mean of the draws exactly at the mode.
-            half = rng.standard_normal((count // 2, size))
-            points = np.vstack([half, -half, np.zeros((count % 2, size))])
-            problem = "The mode is not a smooth maximum, or was not reached. Use method='auto'."
-            return points, {"method_": "laplace", "_problem": "" if laplace.converged else problem}
-
-        if self.method != "mcmc":
-            target = Whitened(posterior, laplace, WIDTH)
-            sir = importance_resample(target, count, rng, advance, self.method == "auto")
-            if sir and (sir.is_reliable or self.method == "sir"):
-                problem = (
-                    f"Importance sampling is unreliable here (Pareto k {sir.pareto_k:.2f}, "
-                    f"{sir.ess:.0f} effective draws). Use method='auto'."
-                )
-                usable = sir.pareto_k < 0.7 and sir.efficiency > 0.1
-                found = {"method_": "sir", "pareto_k_": sir.pareto_k, "ess_": sir.ess}
-                return sir.points, found | {"_problem": "" if usable else problem}
-
-        chains = hamiltonian(Whitened(posterior, laplace, N_CHAINS), count, rng, advance)
-        problem = (
-            f"The chains have not mixed (R-hat up to {chains.r_hat.max():.3f}, as few as "
-            f"{chains.ess.min():.0f} effective draws, {chains.divergent:.1%} divergent). Raise "
-            "n_draws, or use priors with lighter tails."
-        )
-        usable = chains.have_mixed and chains.divergent < 0.05
-        found = {"method_": "mcmc", "ess_": chains.ess, "r_hat_": chains.r_hat}
-        return chains.points.reshape(-1, size), found | {"_problem": "" if usable else problem}
-
-    def _whole_draws(self) -> Array:
-        """The draws with a column for the intercept, whether or not it was fitted."""
-        return np.pad(self.draws_, ((0, 0), (int(not self._has_intercept), 0)))
-
     def _over_draws(self, X: Any, summarize: Callable[[Array], Array], width: int) -> Array:
         """A summary of each row's linear predictors under all the draws, a few rows at a time."""
-        check_is_fitted(self)
-        draws = self._whole_draws().T
+        features, draws = model_columns(self, X), whole_draws(self)
+        draws = (draws + (predictor(self) - draws.mean(axis=0))).T
 
         def columns(z: Matrix) -> tuple[Array, bool]:
-            pieces = (z.rows(slice(k, k + 16)) for k in range(0, z.shape[0], 16))
-            return np.hstack(
-                [summarize(piece.times(draws[1:]) + draws[0]) for piece in pieces]
-            ), False
+            runs = chunks(z.shape[0], len(self.draws_), least=1)
+            etas = (z.rows(rows).times(draws[1:]) + draws[0] for rows in runs)
+            return np.hstack(list(map(summarize, etas))), False
 
-        return self._map_blocks(X, columns, width, row_cost=len(self.draws_))
+        return map_blocks(features, columns, width, row_cost=len(self.draws_))
 
     @lazy_on_dask((2,))
     def predict_log_proba(self, X: Any) -> Array:
-        """Logs of the posterior mean probabilities of ``classes_``."""
+        """Logs of the posterior mean probabilities of ``classes_``.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, 2)
+
+        Examples
+        --------
+        >>> from skbinom import counts
+        >>> X, y = [[0], [1]], counts([10, 60], trials=100)
+        >>> model = BayesianBinomialClassifier(random_state=0).fit(X, y)
+        >>> model.predict_log_proba([[1]]).round(1)
+        array([[-0.9, -0.5]])
+        """
 
         def log_means(eta: Array) -> Array:
-            log_p, log_q = self.link_.log_probabilities(eta)
-            return np.log(np.maximum([np.exp(log_q).mean(1), np.exp(log_p).mean(1)], 1e-300))
+            p, q = self.link_.probabilities(eta)
+            return np.log(np.maximum([q.mean(axis=1), p.mean(axis=1)], _LEAST_PROBABILITY))
 
         logs = self._over_draws(X, log_means, 2)
-        logs[np.abs(logs[:, 1] - logs[:, 0]) < 1e-13] = np.log(0.5)
+        logs[np.abs(logs[:, 1] - logs[:, 0]) < _TIE] = np.log(0.5)
         return logs
 
     @lazy_on_dask((2,))
     def predict_proba(self, X: Any) -> Array:
-        """Probabilities of ``classes_``, averaged over the posterior."""
+        """Probabilities of ``classes_``, averaged over the posterior.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, 2)
+
+        Examples
+        --------
+        >>> from skbinom import counts
+        >>> X, y = [[0], [1]], counts([10, 60], trials=100)
+        >>> model = BayesianBinomialClassifier(random_state=0).fit(X, y)
+        >>> model.predict_proba([[1]]).round(1)
+        array([[0.4, 0.6]])
+        """
         return np.exp(self.predict_log_proba(X))
 
     @lazy_on_dask(())
     def decision_function(self, X: Any) -> Array:
-        """The log odds of `predict_proba`."""
+        """The log odds of `predict_proba`.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+
+        Examples
+        --------
+        >>> from skbinom import counts
+        >>> X, y = [[0], [1]], counts([10, 60], trials=100)
+        >>> model = BayesianBinomialClassifier(random_state=0).fit(X, y)
+        >>> model.decision_function([[1]]).round(1)
+        array([0.4])
+        """
         return self.predict_log_proba(X) @ [-1.0, 1.0]
 
     def predict_interval(self, X: Any, level: float = 0.95) -> pd.DataFrame:
-        """The mean, standard deviation and credible interval of each row's probability."""
-        values = self._over_draws(X, lambda eta: _credible_values(self.link_.cdf(eta).T, level), 4)
-        return pd.DataFrame(values, row_index(X, len(values)), _CREDIBLE_COLUMNS)
+        """The posterior of each row's probability of the event.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+        level : float, default=0.95
+
+        Returns
+        -------
+        DataFrame
+            The mean, standard deviation and equal-tailed interval, with the index of ``X``.
+
+        Examples
+        --------
+        >>> from skbinom import counts
+        >>> X, y = [[0], [1]], counts([10, 60], trials=100)
+        >>> model = BayesianBinomialClassifier(random_state=0).fit(X, y)
+        >>> model.predict_interval([[1]]).round(1)
+           estimate  std_error  conf_low  conf_high
+        0       0.6        0.0       0.5        0.7
+        """
+        values = self._over_draws(X, lambda eta: credible_values(self.link_.cdf(eta).T, level), 4)
+        return pd.DataFrame(values, row_index(X, len(values)), CREDIBLE_COLUMNS)
 
     def summary(self, *, level: float = 0.95, feature_names: Any = None) -> Summary:
-        """Posterior means, standard deviations and credible intervals, with diagnostics."""
-        names = self._parameter_names(feature_names)
-        table = credible_table(self.draws_, names, level)
-        table = table.assign(
-            std_error=vars(self)["std_errors_"], mode=self.mode_, ess=self.ess_, r_hat=self.r_hat_
-        )
-        event = "a success" if self._grouped else f"y = {self.classes_.tolist()[1]!r}"
+        """Posterior means, standard deviations and credible intervals, with diagnostics.
+
+        Parameters
+        ----------
+        level : float, default=0.95
+        feature_names : sequence of str, optional
+            Names for the columns, such as ``pipeline[:-1].get_feature_names_out()``.
+
+        Returns
+        -------
+        Summary
+            In its ``table``, ``p_positive`` is the probability that a coefficient is above zero.
+
+        Examples
+        --------
+        >>> from skbinom import counts
+        >>> X, y = [[0], [1]], counts([10, 60], trials=100)
+        >>> model = BayesianBinomialClassifier(random_state=0).fit(X, y)
+        >>> model.summary().table.p_positive.tolist()
+        [0.0, 1.0]
+        """
+        names, record = self._parameter_names(feature_names), self.record_
+        columns = effect_columns(self.draws_, level) | {"std_error": self.std_errors_}
+        positive = columns.pop("p_positive")
+        columns |= {"mode": self.mode_, "ess": self.ess_, "r_hat": self.r_hat_}
         lines = [
             f"{len(self.draws_)} draws by {_TITLES[self.method_]}.",
             f"Equal-tailed {100 * level:g}% credible intervals.",
             *[f"Pareto k: {self.pareto_k_:.2f}"] * (self.method_ == "sir"),
+            *record.weight_notes,
+            *["The draws were rescaled to the sandwich's spread."] * record.is_sandwich,
             *filter(None, [self._problem]),
         ]
-        return Summary(
-            f"Bayesian binomial regression, {self.link_.name} link. Event: {event}", table, lines
-        )
+        return Summary(record.title, pd.DataFrame(columns | {"p_positive": positive}, names), lines)
 
     def to_arviz(self, *, feature_names: Any = None) -> Any:
-        """The draws as ``beta`` in ArviZ's ``DataTree``. Needs the ``arviz`` extra."""
+        """The draws for ArviZ. Needs the ``arviz`` extra.
+
+        Parameters
+        ----------
+        feature_names : sequence of str, optional
+            As in `summary`.
+
+        Returns
+        -------
+        DataTree
+            Its posterior has ``beta``, by chain, draw and term.
+
+        Examples
+        --------
+        >>> from skbinom import counts
+        >>> X, y = [[0], [1]], counts([10, 60], trials=100)
+        >>> model = BayesianBinomialClassifier(random_state=0).fit(X, y)
+        >>> model.to_arviz().posterior.beta.shape
+        (1, 4000, 2)
+        """
         from arviz_base import from_dict
 
         names = self._parameter_names(feature_names)
@@ -298,83 +382,6 @@ class BayesianBinomialClassifier(LinearClassifier):
         )
 
 
-def _distinct_rows(training: Training, n_draws: int) -> Design:
-    """The design of the distinct rows in sorted order, which no order or weighting can change."""
-    response, size, x = training.response, training.design.size, training.features.x
-    cells = max(x.shape[0], n_draws) * x.shape[1]
-    if not 0 < size <= _MAX_PARAMETERS or cells > _MAX_CELLS:
-        raise ValueError(
-            f"A Bayesian fit takes 1 to {_MAX_PARAMETERS:,} parameters and up to {_MAX_CELLS:,} "
-            f"cells of data or draws; this has {size:,} and {cells:,}. Use fewer, collapse "
-            "repeated rows with skbinom.aggregate, or use BinomialGLMClassifierCV."
-        )
-    rows = np.flatnonzero(response.trials)
-    x = as_matrix(x[rows]).toarray()
-    codes = row_patterns(x, sort=True)
-    successes, failures = (
-        np.bincount(codes, c[rows]) for c in (response.successes, response.failures)
-    )
-    pooled = Response(successes, failures, None, np.arange(2), "counts")
-    x = np.ascontiguousarray(x[np.unique(codes, return_index=True)[1]]) + 0.0
-    return Design.of(x, pooled, training.design.basis.intercept, training.offset)
-
-
-def _attributes(
-    training: Training,
-    posterior: Posterior,
-    laplace: Laplace,
-    points: Array,
-    diagnostics: dict[str, Any],
-) -> dict[str, Any]:
-    link, basis, response = posterior.family.link, posterior.design.basis, training.response
-    width, first = training.features.x.shape[1] + 1, int(not basis.intercept)
-
-    def whole(values: Array, at_offset: float) -> Array:
-        """Over the intercept and every column, along the last axis."""
-        result = np.zeros((*np.shape(values)[:-1], width))
-        result[..., basis.positions] = values
-        if training.offset is not None:
-            result[..., training.offset + 1] = at_offset
-        return result
-
-    draws = whole(basis.to_beta((laplace.mode + points @ laplace.root.T).T).T, 1.0)
-    root = whole(basis.to_beta(laplace.root).T, 0.0)
-    is_normal = diagnostics["method_"] == "laplace"
-    covariance = (root.T @ root if is_normal else np.cov(draws.T))[first:, first:]
-    per_parameter = {"ess_": len(draws) if is_normal else np.nan, "r_hat_": np.nan} | diagnostics
-
-    design, mode = training.design.rebased(basis), laplace.mode
-    kernel = Likelihood(design, link)(mode, Need.GRADIENT).value
-    loglik, means = kernel + response.log_binomial_coefficients(), draws.mean(axis=0)
-    problem = prepare(posterior.design)[0]
-    rank, at_mode = problem.design.size, Fit(mode, None, design, mode, kernel, 0, True)
-    fitted = linear_attributes(training, link, means, means.copy(), np.zeros(width, dtype=bool))
-    return (
-        fitted
-        | {"pareto_k_": np.nan}
-        | diagnostics
-        | {
-            name: whole(np.broadcast_to(per_parameter[name], basis.size), np.nan)[first:]
-            for name in ("ess_", "r_hat_")
-        }
-        | {
-            "mode_": whole(basis.to_beta(mode), 1.0)[first:],
-            "draws_": draws[:, first:],
-            "covariance_": covariance,
-            "std_errors_": np.sqrt(covariance.diagonal()),
-            "prior_scales_": whole(posterior.scales, np.nan)[first:],
-            "log_posterior_": laplace.log_posterior + loglik - kernel,
-            "log_evidence_": laplace.log_evidence + loglik - kernel,
-            "converged_": not diagnostics["_problem"],
-            "n_iter_": laplace.n_iter,
-            "separated_": bool(rank and find_separation(problem, link)),
-            "loglik_": float(loglik),
-            **goodness.deviances(at_mode, training.design, link, training.is_grouped),
-            "df_resid_": response.n_observations - rank,
-            "df_null_": response.n_observations - basis.intercept,
-            "aic_": float(2 * rank - 2 * loglik),
-            "bic_": float(np.log(response.n_observations) * rank - 2 * loglik),
-            "dispersion_": 1.0,
-            "_grouped": training.is_grouped,
-        }
-    )
+def whole_draws(model: BayesianBinomialClassifier) -> Array:
+    """The draws with a column for the intercept, whether or not it was fitted."""
+    return np.pad(model.draws_, ((0, 0), (int(not model.record_.intercept), 0)))

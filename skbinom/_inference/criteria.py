@@ -1,6 +1,8 @@
 """DIC, WAIC and leave-one-out cross-validation (Gelman, Hwang and Vehtari 2014)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,10 +11,15 @@ from scipy import special
 from .._core.bayes.importance import pareto_smooth
 from .._core.data.response import log_binomial
 from .._core.linalg.matrix import Bordered, as_matrix
+from .._estimators.training import Training
 from .._input.grouping import row_patterns
-from .._input.training import Training
 from .._typing import Array
 from ..links import Link
+
+# Stands in for log(0), so that a count of zero times it is zero and its square is finite.
+_LOG_ZERO = -1e100
+# With the usual number of draws, the log-likelihoods of so many rows stay in cache.
+_ROWS_AT_ONCE = 32
 
 
 @dataclass(frozen=True)
@@ -47,11 +54,11 @@ def pointwise(training: Training, link: Link, draws: Array) -> Pointwise:
     first, weights = np.unique(codes, return_index=True)[1], np.bincount(codes, repeats)
 
     betas, summaries, totals = np.vstack([draws, draws.mean(axis=0)]).T, [], 0.0
-    for some in np.array_split(np.arange(len(first)), -(-len(first) // 32)):
+    for some in np.array_split(np.arange(len(first)), -(-len(first) // _ROWS_AT_ONCE)):
         at = first[some]
         log_p, log_q = link.log_probabilities(Bordered(x.rows(at), True, slice(None)).times(betas))
         successes, failures = outcomes[at].T[..., None]
-        loglik = successes * np.maximum(log_p, -1e100) + failures * np.maximum(log_q, -1e100)
+        loglik = successes * np.maximum(log_p, _LOG_ZERO) + failures * np.maximum(log_q, _LOG_ZERO)
         loglik += log_binomial(successes, failures)
         totals, loglik = totals + weights[some] @ loglik, loglik[:, :-1]
         smoothed, shapes = map(np.array, zip(*(pareto_smooth(-row) for row in loglik), strict=True))
@@ -80,3 +87,15 @@ def criteria_table(rows: Pointwise, loglik_at_mode: float, aic: float) -> pd.Dat
         "max_pareto_k": (rows.pareto_k.max(), np.nan),
     }
     return pd.DataFrame.from_dict(table, "index", columns=["estimate", "std_error"])
+
+
+def rank_by_loo(
+    criteria: Sequence[pd.DataFrame], rows: Sequence[Pointwise], names: list[Any]
+) -> pd.DataFrame:
+    """Fits by LOO, best first, each with its shortfall from the best."""
+    kept = ["looic", "p_loo", "waic", "p_waic", "dic", "max_pareto_k"]
+    table = pd.DataFrame([each.estimate[kept].to_numpy() for each in criteria], names, kept)
+    best = rows[int(table.looic.argmin())]
+    table[["elpd_diff", "std_error"]] = [best.total(each.loo - best.loo) for each in rows]
+    table.insert(0, "rank", table.looic.rank(method="min").astype(int))
+    return table.sort_values("rank", kind="stable")

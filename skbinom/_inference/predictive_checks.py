@@ -8,10 +8,13 @@ import pandas as pd
 
 from .._core.fitting.goodness import pearson_residuals, row_deviances
 from .._core.linalg.matrix import Bordered, as_matrix
+from .._estimators.training import Training
 from .._input.grouping import whole_counts
-from .._input.training import Training
 from .._typing import Array
 from ..links import Link
+
+# The most simulated values that are returned at once: 800 MB.
+_MAX_REPLICATES = 100_000_000
 
 Statistic = Callable[[Array, Array, Array], float]
 
@@ -30,6 +33,8 @@ STATISTICS: dict[str, Statistic] = {
 
 def replicates(training: Training, link: Link, draws: Array, rng: np.random.Generator) -> Array:
     """For each draw, new successes for every row's trials."""
+    if len(draws) * len(training.response) > _MAX_REPLICATES:
+        raise ValueError(f"That would pass the limit of {_MAX_REPLICATES:,} values. Lower n_draws.")
     z = Bordered(as_matrix(training.features.x), True, slice(None))
     trials = whole_counts(training.response).sum(axis=1)
     return np.array([rng.binomial(trials, link.cdf(z.times(beta))) for beta in draws])

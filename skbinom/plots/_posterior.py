@@ -9,8 +9,7 @@ import pandas as pd
 from scipy import stats
 
 from .._estimators.bayesian import BayesianBinomialClassifier
-from .._estimators.delegation import unwrap
-from .._inference.pipeline import output_names
+from .._input.pipelines import output_names, unwrap
 from ._display import DASHES, Display, text
 
 _MAX_PAIRS, _MAX_DENSITIES = 10, 36

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import dask
 
+from ..._typing import Array
 from ..threads import numerics
 from .basis import Basis
 from .design import Block, Design, Part, add
@@ -18,43 +19,59 @@ _FAN_IN = 16
 Read: TypeAlias = Callable[..., list[Part]]
 
 
-class DaskDesign(Design):
-    """A partition is a tuple of lazy values, which `read` makes into parts anew in every pass."""
+class Partitions(NamedTuple):
+    """Rows on the workers. Each partition is a tuple of lazy values, read anew in every pass."""
 
-    in_memory = is_small = False
+    lazy_values: list[tuple]
+    read: Read
+    n_rows: int
+    has_offset: bool
+    is_sparse: bool
 
-    def __init__(self, partitions: list[tuple], read: Read, pilot: Design, n_rows: int) -> None:
-        self.partitions, self.read, self.n_rows, self.basis = partitions, read, n_rows, pilot.basis
-        self.has_offset, self.is_sparse = pilot.has_offset, pilot.is_sparse
-        self.pilot: Design | None = pilot
-        """A sample of the rows, taken when they were first read."""
-
-    def sum_stored(self, function: Callable[[Part], Any]) -> Any:
+    def sum(self, function: Callable[[Part], Any]) -> Any:
+        """Of a function's results on every part; None if there is no part."""
         task = dask.delayed(partial(_sum_partition, function, self.read))
-        results = [task(*partition) for partition in self.partitions]
+        results = [task(*partition) for partition in self.lazy_values]
         while len(results) > _FAN_IN:
             groups = range(0, len(results), _FAN_IN)
             results = [dask.delayed(_add_some)(*results[k : k + _FAN_IN]) for k in groups]
         return _add_some(*dask.compute(*results))
 
+
+class DaskDesign(Design):
+    """``totals``, if they are known, save a pass."""
+
+    in_memory = is_small = False
+
+    def __init__(
+        self,
+        rows: Partitions,
+        basis: Basis,
+        totals: tuple[float, float] | None = None,
+        pilot: Design | None = None,
+        guess: Array | None = None,
+    ) -> None:
+        self.rows, self.basis, self.pilot, self.guess = rows, basis, pilot, guess
+        self.n_rows, self.has_offset, self.is_sparse = rows.n_rows, rows.has_offset, rows.is_sparse
+        self._known_totals = totals
+        if totals is not None:
+            self.totals = totals
+
+    def sum_stored(self, function: Callable[[Part], Any]) -> Any:
+        return self.rows.sum(function)
+
     def rebased(self, basis: Basis) -> Design:
-        return self._derived(("n_rows", "totals", "pilot", "guess"), basis=basis)
+        rows = self.rows._replace(has_offset=self.has_offset)
+        return DaskDesign(rows, basis, self._known_totals, self.pilot, self.guess)
 
     def mapped(
         self, function: Callable[[Part, Block], list[Part]], drops_rows: bool = False
     ) -> Any:
-        read = partial(_map_partition, function, self.basis, self.read)
-        design = self._derived(("n_rows",), read=read, pilot=None)
+        read = partial(_map_partition, function, self.basis, self.rows.read)
+        rows = self.rows._replace(read=read, has_offset=self.has_offset)
         if drops_rows:
-            design.n_rows = design.sum_stored(lambda part: len(part.successes)) or 0
-        return design if design.n_rows else None
-
-    def _derived(self, still_true: tuple[str, ...], **changes: Any) -> DaskDesign:
-        always = {"partitions", "read", "basis", "has_offset", "is_sparse"}
-        kept = vars(self).keys() & always.union(still_true)
-        design = DaskDesign.__new__(DaskDesign)
-        design.__dict__.update({name: vars(self)[name] for name in kept} | changes)
-        return design
+            rows = rows._replace(n_rows=rows.sum(lambda part: len(part.successes)) or 0)
+        return DaskDesign(rows, self.basis) if rows.n_rows else None
 
     def __getstate__(self) -> dict[str, Any]:
         # A block's function may refer to its design, and must not take the graph to the workers.

@@ -1,6 +1,6 @@
 """What ``y`` means, when no one partition can tell."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,6 +37,39 @@ class Coding(NamedTuple):
             frequency=self.scale * _weights(response),
             sampling=True,
         )
+
+
+@dataclass(frozen=True)
+class DaskResponse:
+    """The `ResponseTotals` of a response whose rows stay on the workers."""
+
+    coding: Coding
+    n_observations: float = np.nan
+    """This and the constant are known once the rows have been read as the coding says."""
+    constant: float = np.nan
+
+    @property
+    def form(self) -> str:
+        return self.coding.form
+
+    @property
+    def classes(self) -> Array:
+        return self.coding.classes
+
+    @property
+    def totals(self) -> tuple[float, float]:
+        return self.coding.totals
+
+    @property
+    def weight_type(self) -> WeightType | None:
+        return self.coding.weight_type
+
+    @property
+    def sampling(self) -> bool:
+        return self.weight_type == "sampling"
+
+    def log_binomial_coefficients(self) -> float:
+        return self.constant
 
 
 class _Tally(NamedTuple):

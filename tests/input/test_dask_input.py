@@ -1,4 +1,4 @@
-"""Rows that are out of step across Dask collections, on the local scheduler."""
+"""What Dask collections must hold, and their weights, on the local scheduler."""
 
 import dask
 import dask.dataframe as dd
@@ -103,3 +103,46 @@ def test_metrics_check_the_rows_too():
         metrics.deviance(lazy_y, proba.persist())
     with pytest.raises(ValueError, match="rows in different orders"):
         EXPECTED.score(*apart(merged()))
+
+
+WEIGHTS = np.random.default_rng(0).uniform(0.2, 3, 400).round(1) * (TABLE.key != 3)
+
+
+@pytest.mark.parametrize("weight_type", ["auto", "frequency", "sampling"])
+@pytest.mark.parametrize("form", ["labels", "counts", "proportions"])
+def test_weights_mean_what_they_do_in_memory(weight_type, form):
+    # Only the last partition shows that the weights are not all whole.
+    rows = TABLE.assign(
+        w=np.where(TABLE.index < 300, np.ceil(WEIGHTS), WEIGHTS), n=2 + TABLE.key % 3
+    )
+
+    def fit(table):
+        responses = {
+            "labels": table.y,
+            "counts": counts(table.y, trials=table.n),
+            "proportions": table.y / table.n,
+        }
+        model = BinomialGLMClassifier(weight_type=weight_type)
+        return model.fit(table[COLUMNS], responses[form], table.w)
+
+    got, expected = fit(dd.from_pandas(rows, npartitions=3)), fit(rows)
+    assert got.weight_type_ == expected.weight_type_
+    assert_allclose(got.std_errors_, expected.std_errors_, rtol=1e-8)
+    assert str(got.summary()) == str(expected.summary())
+    assert_allclose(got.contributions(rows[COLUMNS]), expected.contributions(rows[COLUMNS]), 1e-6)
+
+
+def test_factors_and_formulas_are_refused_with_a_way_out():
+    rows = TABLE.assign(g=np.array(["p", "q", "r"])[TABLE.key % 3])
+    lazy = dd.from_pandas(rows, npartitions=3)
+    for features in (lazy[["a", "g"]], lazy[["a", "g"]].categorize()):
+        with pytest.raises(TypeError, match=r"\['g'\].*get_dummies"):
+            BinomialGLMClassifier().fit(features, lazy.y)
+    with pytest.raises(TypeError, match=r"formula=.*compute"):
+        BinomialGLMClassifier(formula="a").fit(lazy, lazy.y)
+
+    expected = BinomialGLMClassifier(formula="a + g").fit(rows, y)
+    dummies = dd.get_dummies(lazy[["a", "g"]].categorize(), drop_first=True)
+    got = BinomialGLMClassifier().fit(dummies, lazy.y)
+    assert got.deviance_ == pytest.approx(expected.deviance_, rel=1e-12)
+    assert_allclose(expected.predict_proba(lazy).compute(), got.predict_proba(dummies).compute())
