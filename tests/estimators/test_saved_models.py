@@ -1,3 +1,4 @@
+import json
 import pickle
 
 import numpy as np
@@ -12,17 +13,51 @@ from ..saved_models import FOLDER, data, models
 
 # scikit-learn warns of its own objects, such as a Pipeline, when they come from another release.
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+# What skbinom 0.1.0 itself printed and predicted for each of its saved models.
+PRINTED = json.loads((FOLDER / "format-1" / "printed.json").read_text())
+
+
+def load(name, version):
+    return pickle.loads((FOLDER / f"format-{version}" / f"{name}.pickle").read_bytes())
 
 
 @pytest.mark.parametrize("version", [1])
 @pytest.mark.parametrize("name", models())
 def test_models_of_every_format_open_whole(name, version):
-    model, expected = pickle.loads((FOLDER / f"format-{version}" / f"{name}.pickle").read_bytes())
+    model, expected = load(name, version)
     X, y = data()
     assert_allclose(model.predict_proba(X[:20]), expected, rtol=1e-12)
     assert vars(model).keys() == vars(clone(model).fit(X, y)).keys()
     if name in ("glm", "firth", "bayesian", "pipeline"):
         assert "Event: y = 'lived'" in str(analyze(model, X, y).summary())
+
+
+@pytest.mark.parametrize("name", PRINTED)
+def test_format_1_predicts_and_summarises_as_its_own_release_did(name):
+    (model, expected), (X, _) = load(name, 1), data()
+    assert_allclose(model.predict_proba(X[:20]), expected, rtol=1e-12)
+    neither = model.predict_proba(X[:3].assign(male=0.0, female=0.0))[:, 1]
+    assert_allclose(neither, PRINTED[name]["breaking_the_aliasing"], rtol=1e-12)
+    last = model[-1] if name == "pipeline" else getattr(model, "estimator_", model)
+    assert str(last.summary()).split("\n") == PRINTED[name]["summary"]
+
+
+def test_fractional_weights_of_format_1_stay_frequencies():
+    model, (X, y) = load("fractional", 1)[0], data()
+    errors = analyze(model, X, y, sample_weight=X.Pclass / 2).coefficients().std_error
+    assert_allclose(errors, model.std_errors_, rtol=1e-7)
+
+
+def test_format_1_explains_and_exports():
+    model, X = load("firth", 1)[0], data()[0]
+    assert model.coef_names_.tolist() == list(X)
+    assert_allclose(model.to_sklearn().predict_proba(X), model.predict_proba(X), rtol=1e-12)
+    with pytest.warns(UserWarning, match="measured from zero"):
+        assert_allclose(model.contributions(X).sum(axis=1), model.predict_linear(X))
+
+
+def test_an_unfitted_model_of_format_1_gains_the_new_parameters():
+    assert vars(load("unfitted", 1)) == vars(BinomialGLMClassifier("probit", alpha=0.1))
 
 
 @pytest.mark.parametrize("name", sorted(models().keys() - {"pipeline"}))
