@@ -34,6 +34,16 @@ def latent_scale(link: Link) -> float:
     return float((high - low) / (2 * special.ndtri(0.75)))
 
 
+def latent_variance(link: Link) -> float:
+    """The variance of the link's distribution; infinite for tails as heavy as Cauchy's."""
+    t, scale = np.linspace(-20, 20, 4001), latent_scale(link)
+    x = scale * np.sinh(t)
+    log_p, _, hazard, _ = link.tails(x + link.quantile(0.5))
+    mass = np.nan_to_num(np.exp(log_p) * hazard) * np.cosh(t)
+    squares = mass * (x - np.average(x, weights=mass)) ** 2 / mass.sum()
+    return float(squares.sum()) if squares[[0, -1]].max() < 1e-6 * scale**2 else np.inf
+
+
 def averaged(link: Link, eta: Array, sd: Array) -> Averaged:
     """``E F(eta + sd x)`` for a standard normal ``x``. Each row's nodes depend on it alone."""
     result = np.empty((4, len(eta)))

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._typing import Array
-from ..optimize.newton import Solution, Stopping, maximize
+from ..optimize.newton import Solution, Stopping, newton
 from ..optimize.objective import Need, Objective
+from ..optimize.quasi_newton import QuasiNewton
 
 # A standard deviation below this share of a unit of eta is a zero that the steps have not reached.
 NEGLIGIBLE = 1e-4
@@ -36,8 +37,8 @@ def quasi_newton(
     objective: Objective, start: Array, curvature: Array, stopping: Stopping
 ) -> Solution:
     """BFGS steps from a given curvature."""
-    scale = np.ones(len(start))
-    return maximize(objective, start, scale, stopping, curvature=curvature, thrift=_CURVATURE_COST)
+    strategy = QuasiNewton(_CURVATURE_COST, stopping.tol, curvature, last=Need.GRADIENT)
+    return newton(objective, start, np.ones(len(start)), stopping, strategy)
 
 
 def climb(

@@ -19,6 +19,8 @@ from .elimination import Elimination, Pattern, loops
 
 # A matrix of this many effects takes 0.3 GB, and a fit holds three and factors dozens.
 MAX_CROSSED = 6000
+# A column lies in a span if less than this share of it is outside.
+_SAME_SPAN = 1e-9
 
 
 class Grouped(NamedTuple):
@@ -33,6 +35,15 @@ class Grouped(NamedTuple):
         parents = np.empty(self.n_groups, dtype=other.codes.dtype)
         parents[self.codes] = other.codes
         return np.array_equal(parents[self.codes], other.codes)
+
+    def is_within(self, other: Grouped) -> bool:
+        """Whether the other term has the same groups, and columns that span these."""
+        if self.n_groups != other.n_groups or not self.is_nested_in(other):
+            return False
+        basis = np.linalg.qr(other.columns)[0]
+        rest = self.columns - basis @ (basis.T @ self.columns)
+        lengths = np.linalg.norm([rest, self.columns], axis=1)
+        return bool((lengths[0] <= _SAME_SPAN * lengths[1]).all())
 
 
 class Placed(NamedTuple):
@@ -112,6 +123,21 @@ class RandomEffects:
 
     def scaled(self, theta: Array) -> Loadings:
         return Loadings(self, np.dot(self.z, self.factor(theta)))
+
+    def conditional(self, theta: Array, u: Array) -> list[Array]:
+        """Each term's effects in the units of its own columns, with a row for each group."""
+        pairs = zip(self.terms, self.roots(theta), strict=True)
+        return [term.by_group(u) @ root.T for term, root in pairs]
+
+    def conditional_sds(self, theta: Array, factor: Elimination) -> list[Array]:
+        """Their standard deviations given the data, with the parameters taken as known."""
+        sds = []
+        for term, root in zip(self.terms, self.roots(theta), strict=True):
+            j, k = np.indices(root.shape)
+            # A group's own effects come first below the diagonal of each of its columns.
+            at = term.by_group(self.pattern.diagonal)[:, np.minimum(j, k)] + np.abs(j - k)
+            sds.append(np.sqrt(np.vecdot(root @ factor.selected_inverse[at], root)))
+        return sds
 
     def spread(self, theta: Array, sums: Array) -> Array:
         """``Lambda'`` times a value for each effect."""

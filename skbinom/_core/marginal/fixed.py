@@ -16,7 +16,7 @@ from ..data.design import Block, Design, Part
 from ..data.response import Response
 from ..fitting.fit import Fit
 from ..fitting.maximum_likelihood import maximum_likelihood
-from ..fitting.problem import prepare
+from ..fitting.problem import Problem, prepare
 from ..linalg.curvature import Cholesky
 from ..linalg.matrix import Dense
 from ..optimize.newton import Stopping
@@ -26,7 +26,6 @@ from .climb import Maximum, climb
 
 # The curvature takes several passes over the rows for each fixed effect.
 MAX_FIXED = 1000
-# The plain fit is only a start, and the verdict on separation.
 _ROUGH = Stopping(1e-3, search=False)
 # The scales of Gelman et al.'s (2008) weak prior, here for normal distributions.
 _SLOPE_SD, _INTERCEPT_SD = 2.5, 10.0
@@ -45,12 +44,8 @@ class FixedEffects:
     """From the coordinates to those of ``design``."""
 
     @classmethod
-    def of(cls, design: Design, x: Any, response: Response) -> FixedEffects:
-        """From the design of the table ``x`` and that response."""
-        return cls._prepared(design, x, response)[0]
-
-    @classmethod
-    def _prepared(cls, design: Design, x: Any, response: Response) -> tuple[FixedEffects, Any]:
+    def of(cls, design: Design, x: Any, response: Response) -> tuple[FixedEffects, Problem]:
+        """From the design of the table ``x`` and that response, with the plain model's problem."""
         if design.size > MAX_FIXED:
             raise ValueError(
                 f"The model has {design.size:,} fixed effects, and the limit is {MAX_FIXED:,}. "
@@ -71,13 +66,10 @@ class FixedEffects:
         assert factor is not None
         return cls(design, aliasing, block, factor.inverse_root()), problem
 
-    @classmethod
-    def with_plain_fit(
-        cls, design: Design, x: Any, response: Response, link: Link
-    ) -> tuple[FixedEffects, Fit | Separation]:
-        """The same, with the binomial fit or the reason why there is none."""
-        fixed, problem = cls._prepared(design, x, response)
-        return fixed, maximum_likelihood(problem, link, _ROUGH)
+    @staticmethod
+    def plain_fit(problem: Problem, link: Link) -> Fit | Separation:
+        """Roughly, since it is only a start; or the reason why there is none."""
+        return maximum_likelihood(problem, link, _ROUGH)
 
     @property
     def size(self) -> int:
@@ -104,7 +96,7 @@ class FixedEffects:
         """
         if isinstance(plain, Fit):
             return maximize(self.block, self.directions, self.coordinates(plain.beta))
-        overlap, block = plain.design.gather(plain.overlaps), self.block
+        overlap, block = plain.cone.design.gather(plain.cone.overlaps), self.block
         rest = block._replace(
             successes=block.successes * overlap, failures=block.failures * overlap
         )

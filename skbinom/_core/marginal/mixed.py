@@ -101,9 +101,11 @@ class MixedModel:
             stopping = self.stopping.after(n_iter).at_most(_STEPS_PER_RUNG)
             solution = quasi_newton(coarse, start, curvature, stopping)
             start, n_iter = solution.theta, n_iter + solution.n_iter
-            curvature = curvature if solution.curvature is None else solution.curvature
             coarse = Quadrature(coarse, n_points, True)
-            before, after = solution.point, coarse(solution.point.theta)
+            before, after = solution.point, coarse(solution.point.theta, Need.INFORMATION)
+            if after.curvature is None:
+                return climb(coarse, start, None, stopping)
+            curvature = after.curvature
             shift = np.abs(np.linalg.lstsq(curvature, after.gradient - before.gradient)[0]).max()
             agree = max(shift, abs(after.value - before.value)) < _AGREEMENT
             if agree:

@@ -64,6 +64,17 @@ class BetaBinomialLikelihood:
         return np.block([[fixed, cross[:, None]], [cross, by_tau @ by_tau]])
 
 
+def rho(parameters: Array) -> tuple[float, Array]:
+    """The correlation, and its gradient."""
+    tau = parameters[-1]
+    return float(tau**2 / (1 + tau**2)), np.append(0 * parameters[:-1], 2 * tau / (1 + tau**2) ** 2)
+
+
+def trials_by_row(block: Block) -> Array:
+    """The trials of one copy of each row."""
+    return block.trials if block.frequency is None else block.trials / block.frequency
+
+
 def _at_tau(
     likelihood: BetaBinomialLikelihood, tau: float, start: Array, stopping: Stopping
 ) -> Maximum:
@@ -80,7 +91,7 @@ def maximize_beta_binomial(
 ) -> Maximum:
     """From the fixed effects of the binomial model."""
     likelihood = BetaBinomialLikelihood(link, block, directions)
-    trials = block.trials / (1.0 if block.frequency is None else block.frequency)
+    trials = trials_by_row(block)
     if trials.max() <= 1:
         return _at_tau(likelihood, 0.0, start, stopping)
     if not np.any(block.successes * block.failures):

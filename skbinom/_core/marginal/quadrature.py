@@ -21,7 +21,7 @@ from .laplace import Conditional, Laplace
 
 @cache
 def gauss_hermite(n_points: int) -> tuple[Array, Array]:
-    """Nodes, and the logs of weights that integrate a function itself against ``dx / sqrt(2 pi)``."""
+    """Nodes, and the logs of the weights that integrate against ``dx / sqrt(2 pi)``."""
     nodes, weights = special.roots_hermitenorm(n_points)
     nodes, weights = nodes[weights > 1e-300], weights[weights > 1e-300]
     return nodes, np.log(weights / weights.sum()) + nodes**2 / 2

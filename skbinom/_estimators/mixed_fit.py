@@ -1,0 +1,118 @@
+"""From the training data to what a mixed model stores."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+
+from .._core.marginal.averaging import latent_scale
+from .._core.marginal.climb import Maximum
+from .._core.marginal.fixed import FixedEffects
+from .._core.marginal.mixed import InfiniteVariance, MixedModel
+from .._core.marginal.satterthwaite import Satterthwaite
+from .._core.marginal.unbounded import Unbounded
+from .._input.parameters import check_count
+from .._typing import Array
+from ..exceptions import SeparationError, SeparationWarning
+from ..links import Link
+from .random_terms import FittedTerm, RandomDesign, joined, owners
+
+# The weights of further points underflow.
+MAX_POINTS = 1000
+# What stands for an infinite standard deviation in predictions, in units of the link's scale,
+# and how far inside its range a known group's effect is then put.
+_HUGE_SD, _MARGIN = 1e6, 40.0
+
+
+def read_integration(integration: Any, n_effects: int) -> int | None:
+    """The points for each group: 1 for Laplace, and None for as many as the integral takes."""
+    if isinstance(integration, str):
+        if integration not in ("auto", "laplace"):
+            raise ValueError(
+                f"integration={integration!r} is unknown. Use 'auto', 'laplace' or a number of "
+                "points."
+            )
+        return None if integration == "auto" and n_effects == 1 else 1
+    check_count("integration", integration)
+    if integration > MAX_POINTS:
+        raise ValueError(f"integration={integration} is over {MAX_POINTS}. Use 'auto'.")
+    if integration > 1 and n_effects != 1:
+        raise ValueError(
+            f"Quadrature needs one random term with one effect, and the formula has {n_effects} "
+            "effects. Use integration='auto' or 'laplace'."
+        )
+    return int(integration)
+
+
+def block_diagonal(blocks: list[Array]) -> Array:
+    return blocks[0] if len(blocks) == 1 else linalg.block_diag(*blocks)
+
+
+def random_attributes(
+    designs: Sequence[RandomDesign], model: MixedModel, fixed: FixedEffects, found: Maximum
+) -> dict[str, Any]:
+    """The terms' covariances and modes, and the degrees of freedom that they leave."""
+    likelihood, effects, theta = found.likelihood, model.effects, found.parameters[fixed.size :]
+    given = likelihood.conditional(found.parameters)
+    if given is None:
+        raise ValueError(
+            "The random effects have no mode at the estimates, as can happen under a heavy-tailed "
+            "link. Use the logit or the probit link, or fewer random terms."
+        )
+    factor = effects.factor(theta)
+    shares = [np.square(factor[term.slots]).sum() for term in effects.terms]
+    fields = (
+        joined(designs, effects.roots(theta), block_diagonal),
+        joined(designs, effects.conditional(theta, given.u), np.hstack),
+        joined(designs, effects.conditional_sds(theta, given.mode.factor), np.hstack),
+        joined(designs, shares, sum),
+    )
+    return {
+        "random_terms_": [FittedTerm(*term) for term in zip(designs, *fields, strict=True)],
+        "singular_": not factor.diagonal().all(),
+        "integration_": getattr(likelihood, "n_points", "laplace"),
+        "satterthwaite_": Satterthwaite.at(likelihood, given, found.covariance).mapped(
+            fixed.to_beta, fixed.design.basis.positions
+        ),
+    }
+
+
+def at_infinite_variance(
+    designs: Sequence[RandomDesign], error: InfiniteVariance, fixed: FixedEffects, link: Link
+) -> tuple[Maximum, dict[str, Any]]:
+    """Stand-ins for the estimates that predict as the likelihood's limit does, with a warning."""
+    design, limit = designs[owners(designs)[error.term]], error.limit
+    cause = (
+        f"The variance of ({design.name}) has no finite estimate: the likelihood rises with it for "
+        f"ever, because no level of {design.grouping.name!r} has outcomes that overlap, as when "
+        "each is all successes or all failures."
+    )
+    remedy = "Drop the term, or fit one row for each group with BinomialGLMClassifier."
+    if limit is None or len(limit.gamma) < fixed.size:
+        raise SeparationError(f"{cause} {remedy}") from None
+    warnings.warn(
+        f"{cause} It is reported as inf, and the model predicts as in that limit. {remedy}",
+        SeparationWarning,
+        stacklevel=3,
+    )
+    sd = _HUGE_SD * latent_scale(link)
+    parameters, unknown = (
+        np.append(sd * limit.gamma, np.inf),
+        np.full((fixed.size + 1,) * 2, np.nan),
+    )
+    modes = sd * _likeliest(limit)[:, None]
+    fitted = {
+        "random_terms_": [FittedTerm(design, np.full((1, 1), sd), modes, modes * np.nan, np.inf)],
+        "singular_": False,
+        "integration_": "limit",
+        "satterthwaite_": Satterthwaite.unlimited(),
+    }
+    return Maximum(None, parameters, limit.value, unknown, 1, True), fitted
+
+
+def _likeliest(limit: Unbounded) -> Array:
+    """The standardised effect nearest to zero that gives each group its own outcomes."""
+    margin = np.minimum(_MARGIN / _HUGE_SD, (limit.high - limit.low) / 2)
+    return np.clip(0.0, limit.low + margin, limit.high - margin)
