@@ -31,6 +31,9 @@ _CLEAR_GAIN = 10
 # A normal prior on the log odds ratio per standard deviation of the held-out predictions. It keeps
 # the slope finite where they separate the outcomes.
 _PRIOR_SD = 2.5
+# Each pair of trials counts twice in cross-validation, once in each one's prediction. That doubles
+# the chi-squared that noise gives a slope.
+_NOISE = 2
 # A model without skill is flattened to this slope, which keeps the order of its predictions.
 _FLAT = 1e-6
 # Log odds beyond this overflow, and those of a probability of 0 or 1 are infinite.
@@ -187,7 +190,7 @@ class Correction:
                 errors.append(error)
                 continue
             if standardise:
-                centre, spread = _moments(score, trials.table.sum(axis=1))
+                centre, spread = _moments(score, train.table.sum(axis=1))
                 score, offset = (score[rows] - centre) / spread, (offset + 0 * score)[rows]
             parts.append([held.successes[rows], held.failures[rows], score, offset + 0 * score])
         if len(errors) == n_folds:
@@ -225,4 +228,4 @@ def _held_out_slope(held: Response, score: Array, offset: Array) -> float:
     (_, slope), loglik = logistic_fit(held, columns, offset, precision)
     chi2 = 2 * (loglik - best_shift(held, offset).loglik)
     # James and Stein's shrinkage, as for the fit's own coefficients.
-    return float(max(slope, 0) * max(1 - 1 / chi2, 0)) if chi2 > 0 else 0.0
+    return float(max(slope, 0) * max(1 - _NOISE / chi2, 0)) if chi2 > 0 else 0.0

@@ -16,7 +16,14 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 
-from skbinom import BinomialGLMClassifier, ResampledClassifier, bootstrap, datasets, metrics
+from skbinom import (
+    BinomialAdditiveClassifier,
+    BinomialGLMClassifier,
+    ResampledClassifier,
+    bootstrap,
+    datasets,
+    metrics,
+)
 from skbinom._input.response import read_response
 from skbinom._input.tables import to_pandas
 from skbinom._resampling.samplers import resample
@@ -177,3 +184,15 @@ def test_a_scaled_offset_is_refused_wherever_the_pipeline_is_seen(small):
     for function in (bootstrap, out_of_fold_proba):
         with pytest.raises(ValueError, match="altered the offset"):
             function(model, *small)
+
+
+@pytest.mark.parametrize("kind", [BinomialGLMClassifier, BinomialAdditiveClassifier])
+def test_a_flattened_model_keeps_its_offset(kind):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(600, 6)), columns=list("abcdet"))
+    y = rng.random(600) < special.expit(X.t - 3)
+    model = ResampledClassifier(kind(offset="t"), SAMPLERS[4]).fit(X, y)
+    assert model.slope_ < 1
+    assert_allclose(model.decision_function(X.assign(t=X.t + 1)) - model.decision_function(X), 1)
+    with pytest.raises(ValueError, match="altered the offset"):
+        out_of_fold_proba(make_pipeline(MinMaxScaler(), kind(offset=5)), X, y)
