@@ -7,13 +7,14 @@ from typing import Any, Self
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import check_scoring
-from sklearn.utils.parallel import Parallel, delayed
 
 from .._core.data.aliasing import Aliasing
 from .._core.optimize.newton import Stopping
 from .._core.penalized.elastic_net import ElasticNet
 from .._core.penalized.path import alpha_grid
-from .._core.threads import numerics, thread_map
+from .._core.penalized.unpenalized import kept_finite
+from .._core.progress import progress
+from .._core.threads import numerics
 from .._input.parameters import check_choice, check_count, check_flag, check_number
 from .._input.vectors import read_vector
 from .._resampling.splitting import make_folds
@@ -21,11 +22,13 @@ from .._typing import Array
 from ..links import Link
 from ..metrics._scorers import SCORERS
 from .frequentist import FrequentistClassifier, fitted_attributes, warn_unless_converged
-from .paths import FoldScorer, Path, whole_path
+from .path_search import PathSearch
+from .paths import FoldScorer
+from .penalty import fit_with_progress, read_shrinkage, report_separation
 
-# The refit meets tol. Fits on the way apply their last step, so these multiples of tol, for the
-# path and for the folds, leave coefficients and scores good to about six digits by default.
-_SLACKS = 1e3, 1e4
+# The refit meets tol. These multiples of it, for the path and for the folds, leave coefficients
+# and scores good to about six digits by default.
+_PATH_SLACK, _FOLD_SLACK = 1e2, 1e3
 
 
 class BinomialGLMClassifierCV(FrequentistClassifier):
@@ -36,6 +39,7 @@ class BinomialGLMClassifierCV(FrequentistClassifier):
     link : str or Link, default="logit"
     alphas : int or array-like, default=40
         The penalties, or how many to lay between the least that leaves no slope and almost none.
+        If the best of such a grid is at its end, the grid goes further in the same ratios.
     l1_ratio : float or list of float, default=0.0
         0 is ridge and 1 is the lasso. A list is searched too.
     cv : int, splitter or iterable of (train, test), default=5
@@ -47,8 +51,10 @@ class BinomialGLMClassifierCV(FrequentistClassifier):
     n_jobs : int, optional
         Processes for the folds. By default they share this process's threads.
     random_state : int or RandomState, default=0
-    standardize, fit_intercept, offset, class_weight, tol, max_iter
-        As in `BinomialGLMClassifier`.
+    formula, standardize, bounds, penalty_factor, fit_intercept, offset, weight_type, \
+class_weight, tol, max_iter
+        As in `BinomialGLMClassifier`. Each fold standardises by its own rows. A formula's knots
+        and centres, which do not depend on ``y``, come from all rows.
 
     Attributes
     ----------
@@ -57,7 +63,7 @@ class BinomialGLMClassifierCV(FrequentistClassifier):
     alphas_ : ndarray of shape (n_alphas,)
         In falling order. This and the next three belong to the chosen ``l1_ratio_``.
     scores_ : ndarray of shape (n_folds, n_alphas)
-    coef_path_ : ndarray of shape (n_alphas, n_features)
+    coef_path_ : ndarray of shape (n_alphas, n_coefficients)
     intercept_path_ : ndarray of shape (n_alphas,)
     cv_results_ : dict of ndarray
         ``l1_ratio``, ``alpha``, ``mean_score``, ``std_error`` and ``n_nonzero`` of each candidate.
@@ -84,9 +90,13 @@ class BinomialGLMClassifierCV(FrequentistClassifier):
         rule: str = "best",
         n_jobs: int | None = None,
         random_state: Any = 0,
+        formula: str | None = None,
         standardize: bool = True,
+        bounds: Any = None,
+        penalty_factor: Any = None,
         fit_intercept: bool = True,
         offset: str | int | None = None,
+        weight_type: str = "auto",
         class_weight: dict[Any, float] | str | None = None,
         tol: float = 1e-8,
         max_iter: int = 1000,
@@ -99,52 +109,86 @@ class BinomialGLMClassifierCV(FrequentistClassifier):
         self.rule = rule
         self.n_jobs = n_jobs
         self.random_state = random_state
+        self.formula = formula
         self.standardize = standardize
+        self.bounds = bounds
+        self.penalty_factor = penalty_factor
         self.fit_intercept = fit_intercept
         self.offset = offset
+        self.weight_type = weight_type
         self.class_weight = class_weight
         self.tol = tol
         self.max_iter = max_iter
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Choose the penalty and refit. ``groups`` go to the splitter."""
+        """Choose the penalty and refit.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (n_rows, n_features)
+            A frame's string and categorical columns are factors.
+        y : array-like of shape (n_rows,), or the result of `skbinom.counts`
+            Two labels, proportions, or counts.
+        sample_weight : array-like of shape (n_rows,), optional
+            Frequencies or sampling weights (see ``weight_type``), for fits and scores alike.
+        groups : array-like of shape (n_rows,), optional
+            Passed to the splitter.
+
+        Returns
+        -------
+        BinomialGLMClassifierCV
+            This estimator, fitted.
+
+        Examples
+        --------
+        >>> from skbinom import datasets
+        >>> X, y = datasets.make_binomial(200, 5, random_state=0)
+        >>> BinomialGLMClassifierCV(alphas=[1.0, 0.01]).fit(X, y).alpha_
+        0.01
+        """
         link, ratios, scorer = self._checked_link(), self._checked_ratios(), self._checked_scorer()
         check_choice("rule", self.rule, ("best", "1se"))
         check_flag("standardize", self.standardize)
-        rough, rougher = (Stopping(self.tol * slack, self.max_iter) for slack in _SLACKS)
+        stopping = Stopping(self.tol, self.max_iter)
+        rough, rougher = (stopping._replace(tol=self.tol * s) for s in (_PATH_SLACK, _FOLD_SLACK))
         with numerics():
-            training = self._read_training(X, y, sample_weight)
+            training = self._read_training(X, y, sample_weight, every_level=True)
             folds = make_folds(self.cv, X, y, training.response, groups, self.random_state)
-            net = ElasticNet.of(training.design, link, self.standardize)
-            paths = [whole_path(net, training, r, self._grid(net, r), rough) for r in ratios]
-            score = FoldScorer(
-                training, X, link, self.standardize, self.class_weight, paths, rougher, scorer
-            )
-            if self.n_jobs is None:
-                results = list((thread_map if net.problem.thrift else map)(score.on, folds))
-            else:
-                results = Parallel(n_jobs=self.n_jobs)(delayed(score.on)(fold) for fold in folds)
-            scores = np.stack([fold_scores for fold_scores, _ in results], axis=1)
-            means, errors, (i, k) = _choose(scores, self.rule)
+            shrinkage = read_shrinkage(self, training)
+            net = kept_finite(ElasticNet.of(training.design, link, shrinkage))
+            report_separation(net, training, refuse=False, stacklevel=3)
+            grids = {ratio: self._grid(net, ratio) for ratio in ratios}
+            scoring = FoldScorer(training, X, link, shrinkage, self.class_weight, rougher, scorer)
+            with progress("Cross-validating", unit="fit") as bar:
+                search = PathSearch(net, scoring, folds, rough, self.n_jobs, bar)
+                found = search.over(grids, may_extend=isinstance(self.alphas, Integral))
 
-            path = paths[i]
-            warm = path.betas[k][training.design.basis.positions[net.kept]]
-            penalty = net.penalty(path.alphas[k], path.l1_ratio)
-            fit = net.fit(penalty, Stopping(self.tol, self.max_iter), warm)
+            i, k = found.choice(self.rule)
+            path = found.paths[i]
+            alpha, warm = float(path.alphas[k]), path.betas[k][training.design.basis.positions]
+            fit = fit_with_progress(net, alpha, path.l1_ratio, stopping, warm)
             aliasing = Aliasing(net.kept, np.empty(0))
             fitted = fitted_attributes(
-                training, link, fit, aliasing, method="penalized", shrunk=True
+                training, link, fit, aliasing, method="penalized", shrunk=True, stopping=stopping
             )
         warn_unless_converged(fit, self.max_iter)
-        if not (all(path.converged for path in paths) and all(ok for _, ok in results)):
+        if not found.converged:
             message = "Some fits on the path did not converge. Raise max_iter, or the least alpha."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         path.betas[k] = np.r_[fitted["intercept_"], fitted["coef_"][0]]
-        fitted |= {"alpha_": float(path.alphas[k]), "l1_ratio_": path.l1_ratio}
-        fitted |= {"alphas_": path.alphas, "scores_": scores[i]}
+        fitted |= {"alpha_": alpha, "l1_ratio_": path.l1_ratio}
+        fitted |= {"alphas_": path.alphas, "scores_": found.scores[i]}
         fitted |= {"intercept_path_": path.betas[:, 0], "coef_path_": path.betas[:, 1:]}
-        self._replace_fit(fitted | {"cv_results_": _results(paths, means, errors)})
+        self._replace_fit(fitted | {"cv_results_": found.table()})
         return self
+
+    @property
+    def penalty(self) -> str:
+        """``"l1"`` if the penalty sets coefficients to zero, and ``"l2"`` for ridge.
+
+        It tells ``SelectFromModel`` to keep the nonzero columns, not those above the mean.
+        """
+        return "l1" if np.any(vars(self).get("l1_ratio_", self.l1_ratio)) else "l2"
 
     def _checked_ratios(self) -> list[float]:
         ratios = np.atleast_1d(self.l1_ratio).tolist()
@@ -170,26 +214,3 @@ class BinomialGLMClassifierCV(FrequentistClassifier):
                 "alphas must be positive numbers. For no penalty, use BinomialGLMClassifier."
             )
         return alphas
-
-
-def _choose(scores: Array, rule: str) -> tuple[Array, Array, tuple[int, int]]:
-    """Means and standard errors over the folds, and the chosen ratio and penalty."""
-    usable = scores[:, np.isfinite(scores).all(axis=(0, 2))]
-    if not (count := usable.shape[1]):
-        raise ValueError("No fold could be scored. Use fewer folds, or scoring='deviance'.")
-    means = usable.mean(axis=1)
-    errors = usable.std(axis=1) / np.sqrt(max(count - 1, 1))
-    i, k = np.unravel_index(np.argmax(means), means.shape)
-    if rule == "1se":
-        k = np.argmax(means[i] >= means[i, k] - errors[i, k])
-    return means, errors, (int(i), int(k))
-
-
-def _results(paths: list[Path], means: Array, errors: Array) -> dict[str, Array]:
-    return {
-        "l1_ratio": np.repeat([path.l1_ratio for path in paths], means.shape[1]),
-        "alpha": np.concatenate([path.alphas for path in paths]),
-        "mean_score": means.ravel(),
-        "std_error": errors.ravel(),
-        "n_nonzero": np.concatenate([np.count_nonzero(p.betas[:, 1:], axis=1) for p in paths]),
-    }

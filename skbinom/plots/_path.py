@@ -7,8 +7,7 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from .._estimators.cv import BinomialGLMClassifierCV
-from .._estimators.delegation import unwrap
-from .._inference.pipeline import output_names
+from .._input.pipelines import output_names, unwrap
 from ._display import DASHES, GUIDE, Display, text
 
 

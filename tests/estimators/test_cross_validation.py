@@ -150,3 +150,62 @@ def test_quasi_newton_paths_on_larger_data_keep_their_accuracy(l1_ratio):
         scores = cross_val_score(single, X, y, cv=FOLDS, scoring=metrics.deviance_scorer)
         assert_allclose(model.scores_[:, k], scores, rtol=1e-6)
         assert_allclose(model.coef_path_[k], single.fit(X, y).coef_[0], atol=1e-6)
+
+
+@pytest.mark.parametrize("scoring", ["neg_log_loss", "neg_brier_score", "accuracy"])
+def test_a_fold_with_no_event_is_scored(scoring):
+    X = np.random.default_rng(0).normal(size=(100, 2))
+    y = np.arange(100) < 4
+    folds = list(BinomialKFold(random_state=0).split(X, y))
+    model = BinomialGLMClassifierCV(alphas=[0.1], scoring=scoring, cv=folds).fit(X, y)
+    ((k, (train, test)),) = (item for item in enumerate(folds) if not y[item[1][1]].any())
+    p = BinomialGLMClassifier(alpha=0.1).fit(X[train], y[train]).predict_proba(X[test])[:, 1]
+    losses = {"neg_log_loss": np.log(1 - p), "neg_brier_score": -(p**2), "accuracy": p < 0.5}
+    assert model.scores_[k, 0] == pytest.approx(losses[scoring].mean(), rel=1e-5)
+
+
+def test_a_scorer_without_weights_serves_labels_and_refuses_counts(forms):
+    model = BinomialGLMClassifierCV(alphas=3, scoring=lambda fit, X, y: fit.score(X, y))
+    assert (model.fit(*forms["rows"]).scores_ > 0.4).all()
+    with pytest.raises(TypeError, match="sample_weight"):
+        model.fit(*forms["counts"])
+
+
+@pytest.mark.parametrize("l1_ratio", [0.0, [0.0, 1.0]])
+def test_a_grid_whose_best_penalty_is_its_least_goes_further(l1_ratio):
+    rng = np.random.default_rng(0)
+    common, signal = rng.normal(size=(2, 300))
+    X, y = (
+        np.c_[common, common + signal / 300],
+        rng.random(300) < special.expit(common + 2 * signal),
+    )
+    model = BinomialGLMClassifierCV(alphas=10, l1_ratio=l1_ratio, cv=FOLDS).fit(X, y)
+    assert model.alpha_ < model.alphas_[9]
+    assert_allclose(np.diff(np.log(model.alphas_), 2), 0, atol=1e-12)
+    given = BinomialGLMClassifierCV(alphas=model.alphas_, l1_ratio=model.l1_ratio_, cv=FOLDS)
+    assert_allclose(model.scores_, given.fit(X, y).scores_, rtol=1e-5)
+    assert len(given.set_params(alphas=model.alphas_[:10]).fit(X, y).alphas_) == 10
+
+
+def test_a_ridge_grid_on_noise_goes_further_up():
+    X = np.random.default_rng(0).normal(size=(80, 30))
+    model = BinomialGLMClassifierCV(alphas=10).fit(X, np.arange(80) % 2)
+    assert model.alpha_ > model.alphas_[-10]
+    assert (np.diff(model.alphas_) < 0).all()
+
+
+@pytest.mark.filterwarnings("ignore::skbinom.UnseenLevelWarning")
+@pytest.mark.parametrize(
+    "options", [{}, {"formula": "Sex * Fare + Deck", "l1_ratio": 0.5, "weight_type": "sampling"}]
+)
+@pytest.mark.parametrize("scoring", ["deviance", "neg_log_loss"])
+def test_raw_frames_with_levels_that_a_fold_lacks(options, scoring):
+    table = datasets.load_titanic()
+    X = table[["Sex", "Fare"]].assign(Deck=table.Cabin.str[:2].fillna("none"))
+    model = BinomialGLMClassifierCV(alphas=[0.03, 0.003], cv=FOLDS, scoring=scoring, **options)
+    model.fit(X, table.Survived)
+    single = BinomialGLMClassifier(alpha=0.003, **options)
+    scorer = metrics.SCORERS.get(scoring, scoring)
+    expected = cross_val_score(single, X, table.Survived, cv=FOLDS, scoring=scorer)
+    assert_allclose(model.scores_[:, 1], expected, rtol=1e-5)
+    assert set(plots.PathDisplay.from_estimator(model).coefficients) == set(model.coef_names_)

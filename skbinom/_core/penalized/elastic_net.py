@@ -1,164 +1,78 @@
-"""Ridge, lasso and elastic net, by proximal Newton steps (Lee, Sun and Saunders 2014).
-
-Each step maximises the local quadratic less the penalty exactly, by an active-set method, so
-zeros are exact and the convergence is that of Newton's method.
-"""
+"""Ridge, lasso and elastic net, with glmnet's limits and penalty factors."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import linalg as sparse_linalg
 
 from ..._typing import Array
 from ...links import Link
-from ..data.design import Block, Design
+from ..data.design import Design
 from ..data.moments import Moments, moments
-from ..data.pilot import pilot_sample
-from ..fitting.barrier import barrier_path, feasible, slack
+from ..fitting.barrier import InfeasibleError, feasible, follow_barrier, slack
 from ..fitting.fit import Fit
-from ..fitting.problem import Problem
 from ..fitting.start import overall_eta
-from ..linalg.cholesky import Cholesky
-from ..model.likelihood import Likelihood, observed_weights
-from ..optimize.newton import Solution, Stopping, maximize
-from ..optimize.objective import Need, Point
+from ..lazy import lazy
+from ..model.family import Binomial
+from ..optimize.newton import Solution, Stopping
+from ..optimize.objective import Point
+from ..separation.verdict import Separation
+from .expansion import Expansion, expansion_of
+from .penalty import Penalty
+from .proximal_newton import Goal, Optimum, climb
 
-# With more parameters than this, the curvature is never formed as a whole.
-_WIDE = 1000
-
-
-class Penalty(NamedTuple):
-    """``sum(lasso * |theta|) + sum(ridge * theta**2) / 2``, on the scale of the log-likelihood."""
-
-    lasso: Array
-    ridge: Array
-
-    def __call__(self, theta: Array) -> float:
-        return self.lasso @ np.abs(theta) + self.ridge @ (theta * theta) / 2
-
-
-class _WideCurvature(NamedTuple):
-    """``Z' W Z`` as a design whose successes are the weights."""
-
-    weighted: Design
-
-    def __matmul__(self, v: Array) -> Array:
-        return self.weighted.sum(lambda b: b.z.project(b.successes * b.z.times(v)))
-
-    def diagonal(self) -> Array:
-        return self.weighted.sum(lambda block: block.z.squares(block.successes))
+# A column whose mean is more standard deviations than this from zero is centred, since its
+# curvature would otherwise lose over three digits.
+_FAR = 30
+# A subsample's optimum is about this far from the whole design's, so it is found no better.
+_ON_PILOT = Stopping(tol=0.1, max_iter=12)
+# The slack at which a bounded link's fit counts as on the boundary.
+_EDGE = 1e-8
 
 
-def _solve(curvature: Any, extra: Array, free: Array, b: Array) -> Array:
-    """Solve with the free rows and columns of ``curvature + diag(extra)``."""
-    if isinstance(curvature, _WideCurvature):
-        if free.sum() > _WIDE // 4:
-            return _conjugate_gradients(curvature, extra, free, b)
-        basis = curvature.weighted.basis
-        padded = free.copy()
-        padded[: basis.intercept] = True
-        narrow = curvature.weighted.rebased(basis.keeping(padded))
-        matrix = narrow.sum(lambda block: block.z.gram(block.successes))
-        matrix = matrix[free[padded]][:, free[padded]]
-    else:
-        matrix = curvature[free][:, free]
-    matrix.flat[:: len(b) + 1] += extra[free]
-    # A link that is not log-concave can leave the matrix indefinite.
-    damping = 1e-6 * np.abs(matrix.diagonal()) + 1e-300
-    while (factor := Cholesky.of(matrix)) is None and np.isfinite(damping).all():
-        matrix.flat[:: len(b) + 1] += damping
-        damping *= 10
-    return np.zeros_like(b) if factor is None else factor.solve(b)
+class Shrinkage(NamedTuple):
+    """How each coordinate of a design is penalised and bounded, apart from the strength."""
 
+    standardize: bool
+    factors: Array
+    """What multiplies each penalty. Infinity leaves a column out."""
+    lower: Array
+    upper: Array
+    blocks: Sequence[Array] = ()
+    """The coordinates of each term whose columns are levels, and so share one unit."""
 
-def _conjugate_gradients(curvature: _WideCurvature, extra: Array, free: Array, b: Array) -> Array:
-    def product(v: Array) -> Array:
-        whole = np.zeros(len(free))
-        whole[free] = v
-        return (curvature @ whole)[free] + extra[free] * v
-
-    shape, diagonal = (len(b), len(b)), (curvature.diagonal() + extra)[free]
-    operator = sparse_linalg.LinearOperator(shape, product, dtype=float)
-    jacobi = sparse_linalg.LinearOperator(shape, lambda v: v / diagonal, dtype=float)
-    return sparse_linalg.cg(operator, b, rtol=1e-3, maxiter=500, M=jacobi)[0]
-
-
-def proximal_step(point: Point, curvature: Any, reach: Array, penalty: Penalty) -> Array:
-    """The step to the top of the local quadratic less the penalty."""
-    # Damping the step, which leaves the optimum alone, lets the lasso take dependent columns.
-    damping = 1e-10 * np.abs(curvature.diagonal())
-    extra, slope = penalty.ridge + damping, point.gradient - penalty.ridge * point.theta
-    if penalty.lasso.any():
-        step = _active_set_step(point.theta, slope, curvature, extra, penalty.lasso)
-    else:
-        step = _solve(curvature, extra, np.ones(len(slope), dtype=bool), slope)
-    # Such columns can leave a line of equally good fits, along which rounding error in the
-    # gradient would drive steps for ever. They are short, and do not move the linear predictor.
-    idle = np.abs(step * reach).max(initial=0.0) < 1e-3 and np.array_equal(
-        np.sign(point.theta), np.sign(point.theta + step)
-    )
-    return 0 * step if idle and step @ (curvature @ step) < damping @ step**2 else step
-
-
-def _active_set_step(
-    theta: Array, slope: Array, curvature: Any, extra: Array, lasso: Array
-) -> Array:
-    """With the signs held, the lasso's problem is a linear system.
-
-    Coordinates that its solution would carry across zero stop there, and those whose slope
-    exceeds their penalty are freed.
-    """
-    x, solved = theta, False
-    for _ in range(20 if isinstance(curvature, _WideCurvature) else 20 + 2 * len(x)):
-        active = (x != 0) | (lasso == 0)
-        excess = np.where(active, 0.0, np.abs(slope) / lasso - 1)
-        entering = excess > 1e-9
-        if solved and not entering.any():
-            break
-        if entering.sum() > (room := max(active.sum(), 20)):
-            entering &= excess >= np.partition(excess, -room)[-room]
-        signs = np.where(active, np.sign(x), np.sign(slope))
-        pull = slope - lasso * signs
-        while True:
-            free, move = active | entering, np.zeros(len(x))
-            if free.any():
-                move[free] = _solve(curvature, extra, free, pull[free])
-            if not (backwards := entering & (move * signs <= 0)).any():
-                break
-            entering &= ~backwards
-
-        room_left = np.where((lasso > 0) & (move * signs < 0), -x / move, np.inf)
-        first = min(room_left.min(), 1.0)
-        if first == 1.0 and free.all():
-            return x + move - theta
-        for share in (1.0, 0.5, 0.25, 0.1, 0.03, 0.0):
-            share = max(share, first)
-            change = np.where(room_left <= share, -x, share * move)
-            bent = curvature @ change + extra * change
-            if share == first or change @ (pull - bent / 2) > 0:
-                break
-        x, slope = x + change, slope - bent
-        solved = first == 1.0
-    return x - theta
+    def units(self, spread: Moments, intercept: bool) -> Array:
+        """What each coefficient is multiplied by before it is penalised; 0 for the intercept."""
+        units = spread.units(intercept, self.standardize)
+        for block in self.blocks if self.standardize else ():
+            # The root mean square of a row's entry: exactly 1 for the levels of a factor.
+            units[block] = np.sum(spread.means[block] ** 2 + spread.deviations[block] ** 2) ** 0.5
+        return units
 
 
 @dataclass(frozen=True)
 class ElasticNet:
     """A design made ready for penalised fits, which share it along a path of penalties."""
 
-    problem: Problem
+    design: Design
     link: Link
     kept: Array
     """The coordinates of the original design that take part."""
-    units: Array
-    """What each coefficient is multiplied by before it is penalised; 0 for the intercept."""
+    unit: Penalty
+    """The lasso and the ridge penalty, each at an ``alpha`` of 1, and the bounds."""
+    prior: Array | float = 0.0
+    """A ridge penalty that does not change with ``alpha``."""
+    separation: Separation | None = None
+    """Of the unpenalised columns, which is the reason for a prior."""
 
     @classmethod
-    def of(cls, design: Design, link: Link, standardize: bool) -> ElasticNet:
+    def of(cls, design: Design, link: Link, shrinkage: Shrinkage) -> ElasticNet:
+        if isinstance(shrinkage, bool | np.bool_):  # TRANSITIONAL
+            ones = np.ones(design.size)
+            shrinkage = Shrinkage(shrinkage, ones, -np.inf * ones, np.inf * ones)
         spread, intercept = moments(design), design.basis.intercept
         if intercept and not all(design.totals):
             raise ValueError(
@@ -166,94 +80,145 @@ class ElasticNet:
                 "infinite. Use FirthLogisticRegression."
             )
         # A constant column adds nothing to an intercept, and has no standard deviation.
-        kept = spread.deviations > 0 if intercept else design.lengths > 0
-        kept[:intercept] = True
-        design = design.keeping(kept)
-        spread = Moments(spread.means[kept], spread.deviations[kept])
-        far = np.abs(spread.means) > 30 * spread.deviations
-        if intercept and far[1:].any():
-            design = design.rebased(replace(design.basis, centre=(spread.means * far)[1:]))
-        units = spread.units(intercept, standardize)
-        pilot = None if design.size > _WIDE else pilot_sample(design)
-        return cls(Problem(design, pilot), link, kept, units)
+        useful = spread.deviations > 0 if intercept else design.lengths > 0
+        useful &= np.isfinite(shrinkage.factors)
+        useful[:intercept] = True
+        least = np.clip(0.0, shrinkage.lower, shrinkage.upper)
+        kept = useful | (least != 0)
+        lower, upper = (np.where(useful, end, least) for end in (shrinkage.lower, shrinkage.upper))
+        units = shrinkage.units(spread, intercept)
+        lasso = np.where(useful, shrinkage.factors, 0.0) * units * sum(design.totals)
+        unbounded = bool(np.isinf(lower[kept]).all() and np.isinf(upper[kept]).all())
+        unit = Penalty(lasso, lasso * units, lower, upper, unbounded).take(kept)
+
+        design, far = design.keeping(kept), np.abs(spread.means) > _FAR * spread.deviations
+        if intercept and far[kept][1:].any():
+            design = design.rebased(replace(design.basis, centre=(spread.means * far)[kept][1:]))
+        return cls(design, link, kept, unit)
 
     def penalty(self, alpha: float, l1_ratio: float) -> Penalty:
-        strength = alpha * sum(self.problem.design.totals)
-        return Penalty(strength * l1_ratio * self.units, strength * (1 - l1_ratio) * self.units**2)
+        lasso, ridge, lower, upper, unbounded = self.unit
+        ridge = alpha * (1 - l1_ratio) * ridge + self.prior
+        return Penalty(alpha * l1_ratio * lasso, ridge, lower, upper, unbounded and not l1_ratio)
 
-    @cached_property
+    def without_penalized(self) -> Penalty:
+        """The limit of a growing penalty, in which only the unpenalised coordinates can move."""
+        penalty, free = self.penalty(0.0, 1.0), self.unit.lasso == 0
+        lower, upper = (np.where(free, end, self.null) for end in (penalty.lower, penalty.upper))
+        return penalty._replace(lower=lower, upper=upper)
+
+    @lazy
     def null(self) -> Array:
-        """A start with no slopes, where that is feasible."""
-        design = self.problem.design
-        theta = np.zeros(design.size)
-        if design.basis.intercept:
-            offset = design.sum(lambda b: b.trials @ b.eta(theta)) if design.has_offset else 0.0
-            theta[0] = overall_eta(design, self.link) - offset / sum(design.totals)
-        return theta if self.link.unbounded else feasible(design, self.link, theta)
+        """A feasible start, with every slope as near to zero as its bounds allow."""
+        design, link, intercept = self.design, self.link, self.design.basis.intercept
+        theta = np.clip(0.0, self.unit.lower, self.unit.upper)
+        if intercept:
+            moved = design.has_offset or theta.any()
+            offset = design.sum(lambda block: block.trials @ block.eta(theta)) if moved else 0.0
+            theta[0] = overall_eta(design, link) - offset / sum(design.totals)
+        if link.unbounded:
+            return theta
+        if theta[intercept:].any() and intercept:
+            # Bounds have forced slopes on the model, for which the intercept may have to make up.
+            low, high = np.clip(link.domain, -1e3, 1e3)
+            eta = design.gather(lambda block: np.percentile(block.eta(theta), [0, 100]))
+            room = low - eta.min(), high - eta.max()
+            margin = min(room[1] - room[0], 1.0) / 4
+            theta[0] += np.clip(0.0, room[0] + margin, room[1] - margin)
+        theta = feasible(design, link, theta)
+        if ((theta < self.unit.lower) | (theta > self.unit.upper)).any():
+            raise InfeasibleError(
+                "No start was found within the bounds that keeps every probability between 0 and "
+                f"1 under the {link.name} link. Let the bounds include 0, or use the logit link."
+            )
+        return theta
 
-    def climb(
-        self,
-        design: Design,
-        penalty: Penalty,
-        theta: Array,
-        stopping: Stopping,
-        curvature: Array | None = None,
-    ) -> Solution:
-        """Maximise over the rows of ``design``. Values are penalised; derivatives are not."""
-        link, wide = self.link, design.size > _WIDE
-        likelihood = Likelihood(design, link)
+    @lazy
+    def _expansions(self) -> dict[bool, Expansion]:
+        return {}
 
-        def objective(theta: Array, need: Need) -> Point:
-            def weights(block: Block) -> tuple[Array, Array]:
-                eta = block.eta(theta)
-                w = np.abs(observed_weights(block, link, eta, link.tails(eta)))
-                return w, w
-
-            point = likelihood(theta, Need.GRADIENT if wide else need)
-            if wide:
-                point = point._replace(curvature=_WideCurvature(design.with_counts(weights)))
-            return point._replace(value=point.value - penalty(theta))
-
-        return maximize(
-            objective,
-            theta,
-            self.problem.reach,
-            stopping,
-            curvature=None if wide else curvature,
-            thrift=self.problem.thrift,
-            direction=partial(proximal_step, penalty=penalty),
-        )
+    def expansion(self, penalty: Penalty) -> Expansion:
+        """That of the design which suits a kind of penalty. It is made once."""
+        if (smooth := penalty.is_smooth) not in self._expansions:
+            self._expansions[smooth] = expansion_of(self.design, Binomial(self.link), smooth)
+        return self._expansions[smooth]
 
     def solve(
-        self, penalty: Penalty, theta: Array, stopping: Stopping, curvature: Any = None
+        self,
+        penalty: Penalty,
+        stopping: Stopping,
+        start: Point | None = None,
+        goal: type[Goal] = Optimum,
+        on_step: Callable[[], object] | None = None,
     ) -> Solution:
-        """Maximise over all rows from a feasible ``theta``; a bounded link gets a barrier."""
-        design, link = self.problem.design, self.link
-        if link.unbounded:
-            return self.climb(design, penalty, theta, stopping, curvature)
-        n_iter = 0
-        for stage in barrier_path(design, link):
-            solution = self.climb(stage, penalty, theta, stopping.after(n_iter))
-            theta, n_iter = solution.point.theta, n_iter + solution.n_iter
-        inside = slack(design, link, solution.theta) > 0
-        return solution._replace(theta=solution.theta if inside else theta, n_iter=n_iter)
+        """Maximise from a point of the `expansion`. A bounded link starts from the null."""
+        if self.link.unbounded:
+            aim = goal(self.expansion(penalty), penalty, stopping.tol)
+            return climb(aim, start or self._cold_start(penalty), stopping.max_iter, on_step)
 
-    def fit(self, penalty: Penalty, stopping: Stopping, warm: Array | None = None) -> Fit:
-        """The penalised fit. ``warm`` are coefficients to start from, if they beat the null."""
-        design, link = self.problem.design, self.link
-        likelihood = Likelihood(design, link)
-        theta, curvature = self.null, None
-        if warm is not None:
-            warm = design.basis.to_theta(warm)
-            values = [likelihood(t, Need.GRADIENT).value - penalty(t) for t in (warm, theta)]
-            theta = warm if values[0] >= values[1] else theta
-        if theta is self.null and self.problem.pilot and link.unbounded:
-            rough = self.climb(self.problem.pilot, penalty, theta, Stopping(0.1, 12))
-            theta = rough.theta
-            curvature = rough.point.curvature if self.problem.pilot.lengths.all() else None
+        def climb_stage(stage: Design, theta: Array, stopping: Stopping) -> Solution:
+            expansion = expansion_of(stage, Binomial(self.link), penalty.is_smooth)
+            expansion.scale = self.expansion(penalty).scale
+            aim = Optimum(expansion, penalty, stopping.tol)
+            ends.append(climb(aim, expansion.at(theta), stopping.max_iter, on_step))
+            return ends[-1]
 
-        solution = self.solve(penalty, theta, stopping, curvature)
-        point = likelihood(solution.theta, Need.GRADIENT)
-        fit = Fit.at(design, solution._replace(point=point, n_iter=max(solution.n_iter, 1)), None)
-        fit.on_boundary = not link.unbounded and slack(design, link, fit.theta) < 1e-8
-        return fit
+        ends: list[Solution] = []
+        found = follow_barrier(self.design, self.link, self.null, stopping, climb_stage)
+        # The last step adds digits and makes zeros exact, unless it leaves the link's domain.
+        is_inside = slack(self.design, self.link, ends[-1].theta) > 0
+        return found._replace(theta=ends[-1].theta) if is_inside else found
+
+    def _cold_start(self, penalty: Penalty) -> Point:
+        """The null, or the optimum of a subsample if there is one and it fits better."""
+        whole = self.expansion(penalty)
+        if whole.pilot is None:
+            return whole.at(self.null)
+        sample = type(whole)(whole.pilot, whole.family)
+        sample.scale, sample.curvature_cost = whole.scale, 0.0
+        null = sample.at(self.null)
+        rough = climb(Optimum(sample, penalty, _ON_PILOT.tol), null, _ON_PILOT.max_iter)
+        # The sample knows nothing of the curvature in a column that it missed.
+        reusable = whole.curvature_cost and whole.pilot.lengths.all()
+        point = whole.at(rough.theta, rough.point._replace(theta=rough.theta) if reusable else None)
+        better = point.value - null.value > penalty.change(null.theta, point.theta)
+        return point if better else whole.at(self.null)
+
+    def warm_start(self, penalty: Penalty, beta: Array | None) -> Point | None:
+        """The point of some coefficients, if they fit better than the null."""
+        if beta is None or not self.link.unbounded:
+            return None
+        theta = np.clip(self.design.basis.to_theta(beta), penalty.lower, penalty.upper)
+        point = self.expansion(penalty).at(theta)
+        better = point.value - self._loglik(self.null) >= penalty.change(self.null, theta)
+        return point if better else None
+
+    def _loglik(self, theta: Array) -> float:
+        family = Binomial(self.link)
+        return self.design.sum(lambda block: family.at(block, block.eta(theta)).value)
+
+    def fit(
+        self,
+        penalty: Penalty,
+        stopping: Stopping,
+        warm: Array | None = None,
+        on_step: Callable[[], object] | None = None,
+    ) -> Fit:
+        """The penalised fit. ``warm`` are coefficients to start from."""
+        design, link = self.design, self.link
+        theta, point, n_iter, converged = self.solve(
+            penalty, stopping, self.warm_start(penalty, warm), on_step=on_step
+        )
+        # The last step is so short that the likelihood is linear along it.
+        loglik = point.value + point.gradient @ (theta - point.theta)
+        return Fit(
+            design.basis.to_beta(theta),
+            None,
+            design,
+            theta,
+            loglik if link.unbounded else self._loglik(theta),
+            max(n_iter, 1),
+            converged,
+            self.separation,
+            on_boundary=not link.unbounded and slack(design, link, theta) < _EDGE,
+        )

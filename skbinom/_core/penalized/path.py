@@ -1,51 +1,67 @@
-"""Penalised fits along a falling sequence of penalties, each started from those before."""
+"""Penalised fits along a sequence of penalties, each started from the one before."""
+
+from collections.abc import Callable
 
 import numpy as np
 
 from ..._typing import Array
-from ..model.likelihood import Likelihood
 from ..optimize.newton import Stopping
-from ..optimize.objective import Need
-from .elastic_net import ElasticNet, Penalty
+from .elastic_net import ElasticNet
+from .proximal_newton import Forecast
+
+# Ridge never leaves exactly no slope, and starts where this share of lasso would.
+LEAST_L1_RATIO = 0.01
+# How far below the lasso's first penalty a grid ends, as in glmnet: with more trials than
+# columns, and with fewer.
+_DEPTH, _WIDE_DEPTH = 1e-4, 1e-2
+# The first penalty is raised by this share, so that rounding lets no slope in.
+_MARGIN = 1e-7
+# A smaller first penalty than this is rounding error: no column has any effect.
+_NO_EFFECT = 1e-12
+# A fit starts on the line through the two before it, at most this many of their steps further.
+_FURTHEST_GUESS = 1.5
 
 
 def alpha_grid(net: ElasticNet, l1_ratio: float, count: int) -> Array:
-    """From the least penalty that leaves no slope, down to almost none, in equal ratios.
-
-    Ridge never leaves exactly none, and starts where a lasso share of 1% would.
-    """
-    design, penalized = net.problem.design, net.units > 0
-    trials = sum(design.totals)
-    frozen = Penalty(np.where(penalized, 1e200, 0.0), np.zeros(design.size))
-    theta = net.solve(frozen, net.null, Stopping()).point.theta
-    slopes = Likelihood(design, net.link)(theta, Need.GRADIENT).gradient
-    largest = np.abs(slopes[penalized] / net.units[penalized]).max(initial=0.0) / trials
-    largest = largest * (1 + 1e-7) if largest > 1e-12 else 1.0
-    least = largest * (1e-4 if trials > design.size else 1e-2)
-    return np.geomspace(largest / max(l1_ratio, 0.01), least, count)
+    """From the least penalty that leaves no penalised slope to almost none, in equal ratios."""
+    unit, trials = net.unit, sum(net.design.totals)
+    gradient = net.solve(net.without_penalized(), Stopping()).point.gradient
+    largest = unit.pressure(gradient)[unit.lasso > 0].max(initial=0.0)
+    largest = largest * (1 + _MARGIN) if largest > _NO_EFFECT else 1.0
+    least = largest * (_DEPTH if trials > net.design.size else _WIDE_DEPTH)
+    return np.geomspace(largest / max(l1_ratio, LEAST_L1_RATIO), least, count)
 
 
 def fit_path(
-    net: ElasticNet, alphas: Array, l1_ratio: float, stopping: Stopping, guide: Array | None = None
+    net: ElasticNet,
+    alphas: Array,
+    l1_ratio: float,
+    stopping: Stopping,
+    guide: Array | None = None,
+    on_fit: Callable[[], object] | None = None,
 ) -> tuple[Array, bool]:
     """The coefficients at each penalty, and whether every fit converged.
 
-    ``guide`` is the path of similar data, such as all the rows of which these are a fold.
+    ``guide`` is the path of similar data, such as all the rows of which these are a fold, or one
+    row of coefficients to start from. Each fit starts where the two before it point, if their
+    differences from the guide are extended in a straight line.
     """
-    basis, steps = net.problem.design.basis, np.diff(np.log(alphas))
-    thetas: list[Array] = []
-    theta, curvature, converged = net.null, None, True
-    for k, alpha in enumerate(alphas):
-        trend = np.zeros_like(theta)
-        if guide is not None and k:
-            trend = basis.to_theta(guide[k] - guide[k - 1])
-        elif k > 1:
-            trend = (thetas[-1] - thetas[-2]) * min(steps[k - 1] / steps[k - 2], 1.5)
-        start = theta + trend if net.link.unbounded else net.null
-        # The forecast may not carry a lasso's coefficient across zero.
-        start = np.where((start * theta < 0) & (net.units > 0) & (l1_ratio > 0), 0.0, start)
-        solution = net.solve(net.penalty(alpha, l1_ratio), start, stopping, curvature)
-        theta, curvature = solution.theta, solution.curvature
-        converged &= solution.converged
-        thetas.append(theta)
-    return basis.to_beta(np.transpose(thetas)).T, converged
+    basis, gaps = net.design.basis, np.diff(np.log(alphas))
+    strides = [0.0, 0.0, *np.minimum(gaps[1:] / gaps[:-1], _FURTHEST_GUESS).tolist()]
+    course = np.zeros((len(alphas), basis.size))
+    if guide is not None:
+        course[:] = basis.to_theta(guide.T).T
+    thetas, converged, point = np.empty_like(course), True, None
+    apart = before = course[0] * 0
+    for k, alpha in enumerate(alphas.tolist()):
+        penalty = net.penalty(alpha, l1_ratio)
+        if not k:
+            point = net.warm_start(penalty, None if guide is None else guide[0])
+        elif net.link.unbounded:
+            guess = course[k] + apart + strides[k] * (apart - before)
+            point = net.expansion(penalty).at(penalty.confined(guess, thetas[k - 1]), point)
+        thetas[k], point, _, is_done = net.solve(penalty, stopping, point, Forecast)
+        apart, before, converged = thetas[k] - course[k], apart, converged and is_done
+        if on_fit:
+            on_fit()
+    return basis.to_beta(thetas.T).T, converged

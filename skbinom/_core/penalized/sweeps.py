@@ -1,0 +1,182 @@
+"""The compiled loops of coordinate descent (Friedman, Hastie and Tibshirani 2010).
+
+Importing this module imports Numba. The loops are plain and few so that they compile quickly.
+
+A sweep maximises a quadratic less the lasso over each coordinate in turn. ``slope`` is the
+quadratic's gradient at ``x``, and its curvature is ``Z' W Z + diag(extra)``. The intercept, if
+any, is coordinate 0 and follows every move, which has the effect of centring the columns.
+
+A sweep's gain is the sum of each curvature times its move squared. The sweeps stop once that is
+at most ``enough``, or ``reduction`` times the first gain. They update ``x`` and ``slope``, and
+return whether they got there and the threshold that they used.
+"""
+
+import numpy as np
+from numba import njit
+
+from ..._typing import Array
+
+_compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+
+
+@njit(cache=True, error_model="numpy")
+def _best(
+    x: float, slope: float, curvature: float, lasso: float, lower: float, upper: float
+) -> float:
+    """Where one coordinate is best: the soft threshold, within the bounds."""
+    if not curvature > 0:
+        return x
+    pull, best = curvature * x + slope, 0.0
+    if pull > lasso:
+        best = x + (slope - lasso) / curvature
+    elif pull < -lasso:
+        best = x + (slope + lasso) / curvature
+    return lower if best < lower else upper if best > upper else best
+
+
+@_compiled
+def _carry_on(now: Array, before: Array, momentum: float) -> None:
+    """Repeat a share of the last move, and remember where that started."""
+    for i in range(len(now)):
+        moved, before[i] = now[i] - before[i], now[i]
+        now[i] += momentum * moved
+
+
+@_compiled
+def sweep_gram(
+    gram: Array,
+    intercept: bool,
+    x: Array,
+    slope: Array,
+    extra: Array,
+    lasso: Array,
+    lower: Array,
+    upper: Array,
+    count: int,
+    enough: float,
+    reduction: float,
+) -> tuple[bool, float]:
+    """At most ``count`` sweeps, by covariance updates."""
+    for sweep in range(count):
+        gain = 0.0
+        for j in range(len(x)):
+            mean = gram[0, j] / gram[0, 0] if intercept and j else 0.0
+            curvature = gram[j, j] - mean * gram[0, j] + extra[j]
+            best = _best(x[j], slope[j], curvature, lasso[j], lower[j], upper[j])
+            move = best - x[j]
+            if move != 0:
+                x[j] = best
+                x[0] -= mean * move
+                slope[j] -= extra[j] * move
+                for k in range(len(x)):
+                    slope[k] -= (gram[j, k] - mean * gram[0, k]) * move
+                gain += curvature * move * move
+        if not sweep and reduction * gain > enough:
+            enough = reduction * gain
+        if not gain > enough:
+            return True, enough
+    return False, enough
+
+
+@_compiled
+def sweep_columns(
+    starts: Array,
+    stops: Array,
+    rows: Array,
+    values: Array,
+    weights: Array,
+    sums: Array,
+    squares: Array,
+    intercept: bool,
+    x: Array,
+    slope: Array,
+    extra: Array,
+    lasso: Array,
+    lower: Array,
+    upper: Array,
+    count: int,
+    enough: float,
+    reduction: float,
+) -> tuple[bool, float]:
+    """At most ``count`` sweeps, by naive updates of sparse columns.
+
+    ``sums`` and ``squares`` are those of `column_moments`. ``slope`` is left out of date.
+    """
+    start, before = x.copy(), x.copy()
+    # W Z times the moves so far, apart from the intercept's, which would touch every row.
+    change, change_before = np.zeros(len(weights)), np.zeros(len(weights))
+    first, gain, streak = 0, 0.0, 0
+    if intercept:
+        first, gain = 1, slope[0] ** 2 / sums[0]
+        x[0] += slope[0] / sums[0]
+        before[0] = x[0]
+    for sweep in range(count):
+        momentum = max(streak - 1, 0) / (streak + 2)
+        _carry_on(x, before, momentum)
+        _carry_on(change, change_before, momentum)
+        agreement = 0.0
+        for j in range(first, len(x)):
+            taken = extra[j] * (x[j] - start[j])
+            for k in range(starts[j], stops[j]):
+                taken += values[k] * change[rows[k]]
+            mean = 0.0
+            if intercept:
+                mean = sums[j] / sums[0]
+                taken += sums[j] * (x[0] - start[0])
+            curvature = squares[j] - mean * sums[j] + extra[j]
+            best = _best(x[j], slope[j] - taken, curvature, lasso[j], lower[j], upper[j])
+            move = best - x[j]
+            if move != 0:
+                x[j] = best
+                x[0] -= mean * move
+                for k in range(starts[j], stops[j]):
+                    change[rows[k]] += weights[rows[k]] * values[k] * move
+                gain += curvature * move * move
+                agreement += curvature * move * (best - before[j])
+        if not sweep and reduction * gain > enough:
+            enough = reduction * gain
+        if not gain > enough:
+            return True, enough
+        gain, streak = 0.0, streak + 1 if agreement > 0 else 0
+    return False, enough
+
+
+@_compiled
+def column_moments(
+    starts: Array,
+    stops: Array,
+    rows: Array,
+    values: Array,
+    weights: Array,
+    sums: Array,
+    squares: Array,
+) -> None:
+    """Fill in the weighted sum and sum of squares of each sparse column."""
+    for j in range(len(starts)):
+        total, square = 0.0, 0.0
+        for k in range(starts[j], stops[j]):
+            weighted = weights[rows[k]] * values[k]
+            total += weighted
+            square += weighted * values[k]
+        sums[j], squares[j] = total, square
+
+
+@_compiled
+def column_product(
+    starts: Array, stops: Array, rows: Array, values: Array, weights: Array, v: Array
+) -> Array:
+    """``Z' W Z v`` for sparse columns."""
+    change, product = np.zeros(len(weights)), np.zeros(len(v))
+    for j in range(len(v)):
+        move = v[j]
+        if move != 0:
+            for k in range(starts[j], stops[j]):
+                change[rows[k]] += values[k] * move
+    for i in range(len(change)):
+        change[i] *= weights[i]
+    for j in range(len(v)):
+        total = 0.0
+        for k in range(starts[j], stops[j]):
+            total += values[k] * change[rows[k]]
+        product[j] = total
+    return product
