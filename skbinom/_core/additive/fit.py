@@ -32,7 +32,8 @@ _SHORTLIST, _LEAST_EVIDENCE = 10, 1.5
 # Pairs are sought among this many columns, those with the largest effects.
 _PAIRED_COLUMNS = 50
 # A curve is offered four times its knots once it uses this share of them.
-_CROWDED = 0.25
+_CROWDED, _REFINEMENT = 0.25, 4
+SP=0;REP=1e9
 # The search adds no terms to a model that has this many coefficients outside its widest factor.
 _SEARCH_BUDGET = 3000
 # A large table is searched on a sample with this many rows, and this many of the rarer outcome.
@@ -180,10 +181,18 @@ def _finer_curves(stage: Stage, plan: Plan) -> Iterator[Candidate]:
             if can_grow and edf[at].sum() > max(_CROWDED * count, 2):
                 crowded.append((edf[at].sum() / count, term.inputs[0], count))
     for _, j, count in sorted(crowded, reverse=True)[:_SHORTLIST]:
-        finer = Term.main(j, plan.profiles[j].axis(min(4 * count, MAX_KNOTS)))
-        spectrum = finer.spectra["rough"].copy()
+        profile, wanted = plan.profiles[j], min(_REFINEMENT * count, MAX_KNOTS)
+        # A number that is really a code needs a knot at every value.
+        if size_of(profile) <= min(_REFINEMENT * wanted, MAX_KNOTS) and _repeats(profile):
+            wanted = MAX_KNOTS
+        finer = Term.main(j, profile.axis(wanted))
+        spectrum = finer.spectra["rough"] + finer.spectra["spiky"] * SP
         spectrum[np.flatnonzero(spectrum)[: count // 2]] = 0.0
         yield Candidate(finer, spectrum)
+
+
+def _repeats(profile):
+    return np.median(profile.trials)>=REP
 
 
 def _likely_pairs(stage: Stage, plan: Plan, score: Array) -> list[Candidate]:

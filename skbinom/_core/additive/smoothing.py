@@ -110,11 +110,12 @@ class Working:
         extra = np.linalg.solve(np.linalg.cholesky(curvature), shifts.T).T
         return np.hstack([axes, extra]), own
 
-    def improved(self) -> Working:
-        """After one step; itself if there is little to gain."""
+    def improved(self, longest: float) -> Working:
+        """After one step of at most this length; itself if there is little to gain."""
         gradient, curvature, _ = self._derivatives()
         step = np.linalg.solve(curvature, gradient)
-        step, gain = step.clip(-_MAX_LOG_STEP, _MAX_LOG_STEP), step @ gradient / 2
+        step *= longest / np.abs(step).max(initial=longest)
+        gain = step @ gradient / 2
         while gain > _TOLERANCE:
             trial = Working(self.prior, self.gram, self.response, self.log_variances + step)
             if trial.value > self.value:
@@ -138,15 +139,21 @@ def smooth(
 ) -> Smoothed:
     """Climb from the given coefficients and log variances."""
     z, rows = block.z, family.at(block, block.eta(coefficients))
+    longest, last_move = _MAX_LOG_STEP, np.zeros(len(log_variances))
     for n_iter in range(1, _MAX_GRAMS + 1):
         weights = rows.information
         gram = z.curvature(weights)
         response = gram @ coefficients + z.project(rows.score)
         working = first = Working(prior, gram, response, log_variances)
         for _ in range(_STEPS_PER_GRAM):
-            working, earlier = working.improved(), working
+            working, earlier = working.improved(longest), working
             if working is earlier:
                 break
+        # The working model changes with the weights, and near separation the two can cycle.
+        move = working.log_variances - log_variances
+        if move @ last_move < 0:
+            longest = min(longest, np.abs(move).max()) / 2
+        last_move = move
         log_variances, precision = working.log_variances, working.precision
 
         step = working.coefficients - coefficients
