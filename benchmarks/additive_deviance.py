@@ -2,6 +2,7 @@
 
 import argparse
 import warnings
+from functools import partial
 
 import joblib
 import numpy as np
@@ -15,6 +16,7 @@ from . import additive_peers as models
 PEERS = {
     "logistic": models.logistic,
     "boosting": models.boosting,
+    "stopped early": partial(models.boosting, early_stopping=True),
     "mgcv": models.bam,
     "EBM": models.ebm,
 }

@@ -61,8 +61,8 @@ def kinds(X):
     return numbers, [name for name in X if name not in numbers]
 
 
-def additive(X, y, new, **options):
-    return skbinom.BinomialAdditiveClassifier(**options).fit(X, y).predict_proba(new)[:, 1]
+def additive(X, y, new):
+    return skbinom.BinomialAdditiveClassifier().fit(X, y).predict_proba(new)[:, 1]
 
 
 def logistic(X, y, new):
@@ -75,23 +75,28 @@ def logistic(X, y, new):
     return model.fit(X, y).predict_proba(new)[:, 1]
 
 
-def boosting(X, y, new):
-    """At its defaults. It takes up to 255 levels, so the rarer ones are pooled."""
+def boosting(X, y, new, early_stopping="auto"):
+    """It takes up to 255 levels, so the rarer ones are pooled."""
     numbers, factors = kinds(X)
     codes = OrdinalEncoder(
         handle_unknown="use_encoded_value", unknown_value=np.nan, max_categories=255
     )
     columns = make_column_transformer((codes, factors), ("passthrough", numbers))
     trees = HistGradientBoostingClassifier(
-        categorical_features=list(range(len(factors))) or None, random_state=0
+        categorical_features=list(range(len(factors))) or None,
+        early_stopping=early_stopping,
+        random_state=0,
     )
     return make_pipeline(columns, trees).fit(X, y).predict_proba(new)[:, 1]
 
 
+def make_ebm():
+    """With pairs, on one thread, and with four bags in place of fourteen."""
+    return ExplainableBoostingClassifier(outer_bags=4, n_jobs=1, random_state=0)
+
+
 def ebm(X, y, new):
-    """With pairs, and four bags in place of fourteen."""
-    model = ExplainableBoostingClassifier(outer_bags=4, n_jobs=1, random_state=0)
-    return model.fit(X, y).predict_proba(new)[:, 1]
+    return make_ebm().fit(X, y).predict_proba(new)[:, 1]
 
 
 def timed_bam(X, y, new):

@@ -43,18 +43,30 @@ def add_products(
     for first in range(0, len(w), _RUN):
         weights = w[first : first + _RUN]
         begin, end = start + first, start + first + len(weights)
+        left_spills, right_spills = _spills(left, begin, end), _spills(right, begin, end)
         for a in range(len(left[0])):
             row, lower, upper = _run(left, a, begin, end)
             for b in range(a if halved else 0, len(right[0])):
                 column, low, high = _run(right, b, begin, end)
                 share = 0.5 if halved and a == b else 1.0
+                # The compiler moves these tests out of the loop.
+                next_row, next_column = left_spills[a], right_spills[b]
                 for i in range(len(weights)):
                     r, c, weight = row[i], column[i], share * weights[i]
                     u, v, x, y = weight * lower[i], weight * upper[i], low[i], high[i]
                     out[r, c] += u * x
-                    out[r, c + _NEXT] += u * y
-                    out[r + _NEXT, c] += v * x
-                    out[r + _NEXT, c + _NEXT] += v * y
+                    if next_column:
+                        out[r, c + _NEXT] += u * y
+                    if next_row:
+                        out[r + _NEXT, c] += v * x
+                    if next_row and next_column:
+                        out[r + _NEXT, c + _NEXT] += v * y
+
+
+@njit(cache=True)
+def _spills(strands: Strands, start: int, stop: int) -> list[bool]:
+    """Whether each strand reaches a next node, as those of factors and of whole numbers do not."""
+    return [strands[2][s, start:stop].any() for s in range(len(strands[2]))]
 
 
 @njit(cache=True, inline="always")

@@ -101,7 +101,7 @@ class Group:
                 node[s] += self.nodes[k].start
 
         self.parts = chunks(n_rows, 1, _PART)
-        list((thread_map if len(self.parts) > 1 else map)(fill, range(len(terms))))
+        list(thread_map(fill, range(len(terms)), work=node.size))
 
     def times(self, b: Array, term: int | None = None) -> Array:
         """``Z b``, or one term's share of it."""

@@ -85,9 +85,9 @@ def select(
     terms = [candidate.term for candidate in candidates]
     slices = spans([term.width for term in terms])
     new, working = Group(terms, slices, columns, len(score)), fit.working
-    cross = z.cross(new, fit.weights)
+    cross = z.cross(new, fit.gram.weights)
     explained = working.factor.solve(cross)
-    information = new.cross(new, fit.weights) - cross.T @ explained
+    information = new.cross(new, fit.gram.weights) - cross.T @ explained
     residual = z.project(score) - working.precision * fit.coefficients
     gradient = new.project(score) - explained.T @ residual
 

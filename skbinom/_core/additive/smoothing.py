@@ -15,8 +15,7 @@ import numpy as np
 from ..._typing import Array
 from ..data.design import Block
 from ..linalg.arrow import plus_diagonal
-from ..linalg.coded import Coded
-from ..linalg.curvature import Cholesky, Curvature, factorize
+from ..linalg.curvature import Curvature, factorize
 from ..marginal.mode import laplace
 from ..model.family import Family
 from .terms import Term, spans
@@ -33,6 +32,9 @@ _MAX_LOG_STEP = 2.5
 _STEPS_PER_GRAM = 3
 _MAX_GRAMS = 100
 _MAX_HALVINGS = 30
+# A Gram matrix serves until this share of the rows' weights has moved, or one that matters has
+# grown by this factor, beyond which Newton's steps would overshoot.
+_DRIFT, _GROWTH, _NEGLIGIBLE_WEIGHT = 0.02, 1.5, 1e-4
 # The bases overlap, so that only the prior identifies them. It must not be lost in rounding.
 _LEAST_PRECISION = 1e-11
 
@@ -101,14 +103,9 @@ class Working:
         uncertainty of the variances (Kass and Steffey, 1989).
         """
         _, curvature, shifts = self._derivatives()
-        axes: Any
-        own: Any
-        if isinstance(factor, Cholesky):
-            axes, own = factor.inverse_root(), np.zeros(len(shifts))
-        else:
-            axes, own = (eliminated := factor.covariance()).axes, eliminated.own
+        root, own = factor.root()
         extra = np.linalg.solve(np.linalg.cholesky(curvature), shifts.T).T
-        return np.hstack([axes, extra]), own
+        return np.hstack([root, extra]), own
 
     def improved(self, longest: float) -> Working:
         """After one step of at most this length; itself if there is little to gain."""
@@ -124,11 +121,22 @@ class Working:
         return self
 
 
+class Gram:
+    """``Z' diag(weights) Z``, which is kept while the weights change little."""
+
+    def __init__(self, z: Any, weights: Array) -> None:
+        self.z, self.weights, self.matrix = z, weights, z.curvature(weights)
+
+    def at(self, w: Array) -> Gram:
+        has_drifted = np.abs(w - self.weights).sum() > _DRIFT * w.sum()
+        has_grown = (w > _GROWTH * self.weights + _NEGLIGIBLE_WEIGHT).any()
+        return Gram(self.z, w) if has_drifted or has_grown else self
+
+
 class Smoothed(NamedTuple):
     coefficients: Array
     eta: Array
-    weights: Array
-    """Those of the last Gram matrix."""
+    gram: Gram
     working: Working
     n_iter: int
     converged: bool
@@ -139,12 +147,12 @@ def smooth(
 ) -> Smoothed:
     """Climb from the given coefficients and log variances."""
     z, rows = block.z, family.at(block, block.eta(coefficients))
+    gram = Gram(z, rows.information)
     longest, last_move = _MAX_LOG_STEP, np.zeros(len(log_variances))
     for n_iter in range(1, _MAX_GRAMS + 1):
-        weights = rows.information
-        gram = z.curvature(weights)
-        response = gram @ coefficients + z.project(rows.score)
-        working = first = Working(prior, gram, response, log_variances)
+        gram = gram.at(rows.information)
+        response = gram.matrix @ coefficients + z.project(rows.score)
+        working = first = Working(prior, gram.matrix, response, log_variances)
         for _ in range(_STEPS_PER_GRAM):
             working, earlier = working.improved(longest), working
             if working is earlier:
@@ -166,11 +174,10 @@ def smooth(
                 break
             step, eta_step = step / 2, eta_step / 2
         if max(gain, working.value - first.value) < 5 * _TOLERANCE:
-            return Smoothed(coefficients, rows.eta, weights, working, n_iter, True)
-    return Smoothed(coefficients, rows.eta, weights, working, _MAX_GRAMS, False)
+            return Smoothed(coefficients, rows.eta, gram, working, n_iter, True)
+    return Smoothed(coefficients, rows.eta, gram, working, _MAX_GRAMS, False)
 
 
 def degrees_of_freedom(factor: Curvature, precision: Array) -> Array:
     """Each coefficient's: the share of its prior variance that the data remove."""
-    size = len(precision)
-    return 1 - precision * factor.variances(Coded(np.arange(size), size))
+    return 1 - precision * factor.inverse_diagonal()

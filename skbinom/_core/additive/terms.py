@@ -145,6 +145,11 @@ class Intercept(Plain):
         yield 0, 1.0, 0.0
 
 
+def dense_width(terms: Sequence[Term]) -> int:
+    """The number of coefficients outside the widest factor."""
+    return sum(term.width for term in terms) - max((term.levels for term in terms), default=0)
+
+
 def spans(sizes: Sequence[int], start: int = 0) -> list[slice]:
     """Consecutive slices of the given sizes."""
     ends = np.cumsum([start, *sizes]).tolist()

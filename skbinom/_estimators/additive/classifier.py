@@ -11,8 +11,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from ..._core.additive.fit import Data, fit_additive
+from ..._core.additive.fit import fit_additive
 from ..._core.additive.model import AdditiveModel, Effect
+from ..._core.additive.stage import Data
 from ..._core.data.design import Part
 from ..._core.data.response import Response
 from ..._core.fitting.goodness import row_deviances
@@ -22,8 +23,9 @@ from ..._input.response import read_training_response
 from ..._input.tables import Table, check_columns, read_table, row_index
 from ..._report.summary import Summary
 from ..._typing import Array
+from ...formula._terms import Terms
 from ...links import Link, get_link
-from ..linear import LinearClassifier as LinkClassifier
+from ..linked import LinkClassifier
 from ..record import FitRecord
 from ..training import check_offset, offset_sums
 from . import report
@@ -176,7 +178,12 @@ class BinomialAdditiveClassifier(LinkClassifier):
                 name += "'"
             effects[name] = effect
         pairs = [sorted(e.term.inputs) for e in model.effects if len(e.term.inputs) == 2]
-        how = {"method": "additive", "weight_type": response.weight_type}
+        read = inputs.formula or Terms.numeric(table.names, table.shape[1])
+        how: dict[str, Any] = {
+            "method": "additive",
+            "weight_type": response.weight_type,
+            "terms": read,
+        }
         fitted = {
             "model_": model,
             "effects_": effects,

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from ..._core.additive.axes import Distribution, Profile
-from ..._core.additive.fit import Plan
+from ..._core.additive.growth import Plan
 from ..._core.additive.sizes import MAX_KNOTS, pair_axes, starting_axes
 from ..._core.additive.terms import Plain, Term
+from ..._core.threads import thread_map
 from ..._input.parameters import check_count
 from ..._input.tables import Table
 from ..._typing import Array
@@ -40,13 +41,15 @@ class Outline:
         """A term for every column that can say something about a new row."""
         table, at = self.table, _offset_position(offset, self.table)
         self.inputs.positions = table.positions
-        for j, name in enumerate(table.labels):
-            if j == at:
-                self.inputs.offset = Input.learn({name: table.column(j)}, self.trials)[0]
-                if self.inputs.offset.is_factor:
-                    raise ValueError(f"The offset {name!r} must be one column of numbers.")
-            else:
-                self._add_main(name, (name,))
+        names = list(table.labels)
+        if at is not None:
+            name = names.pop(at)
+            self.inputs.offset = Input.learn({name: table.column(at)}, self.trials)[0]
+            if self.inputs.offset.is_factor:
+                raise ValueError(f"The offset {name!r} must be one column of numbers.")
+        cells = table.shape[0] * table.shape[1]
+        for learnt in thread_map(lambda name: self._learn((name,)), names, work=cells):
+            self._keep(learnt[0].name, *learnt)
 
     def add_formula(self, formula: str, offset: Any) -> None:
         terms = Terms.learn(
@@ -89,11 +92,17 @@ class Outline:
 
     def _add_main(self, term: str, names: tuple[str, ...], as_factor: bool = False) -> int | None:
         """The input's position, or None if it is of no use."""
-        if self.inputs.formula and (known := self._find(":".join(names))) is not None:
-            return known
+        known = self._find(":".join(names))
+        return self._keep(term, *self._learn(names, as_factor)) if known is None else known
+
+    def _learn(
+        self, names: tuple[str, ...], as_factor: bool = False
+    ) -> tuple[Input, Array, Profile]:
         values = {name: self.inputs.values(self.table, name) for name in names}
         source, read = Input.learn(values, self.trials, as_factor)
-        profile = source.profile(read, self.trials)
+        return source, read, source.profile(read, self.trials)
+
+    def _keep(self, term: str, source: Input, read: Array, profile: Profile) -> int | None:
         # A level with one row of counts still has many trials to learn from.
         if source.is_identifier and not self.is_grouped:
             self.ignored[source.name] = "an identifier"
