@@ -23,6 +23,8 @@ _SUSPECT, _RIDGE = 1e-8, 1e-13
 _PIVOT_SHARES = 1e-6, 1e-3, 0.3
 # No combination of the kept columns should be nearer than this factor to counting as zero.
 _CLEARANCE = 1000
+# A dependency holds only to rounding, so a longer move along it, in eta, would change the fit.
+_LONGEST_SHIFT = 1000
 
 
 class Aliasing(NamedTuple):
@@ -157,8 +159,10 @@ def least_norm(beta: Array, null: Array, weights: Array) -> Array:
     root = np.sqrt(weights)[:, None]
     lengths = np.linalg.norm(root * null, axis=0)
     null = null[:, lengths > 0] / lengths[lengths > 0]
-    if not null.size:
-        return beta
     wanted = root * beta.reshape(len(beta), -1)
-    shift = linalg.lstsq(root * null, wanted, lapack_driver="gelsy", check_finite=False)[0]
-    return beta - (null @ shift).reshape(beta.shape)
+    while null.size:
+        shift = linalg.lstsq(root * null, wanted, lapack_driver="gelsy", check_finite=False)[0]
+        if beta.ndim > 1 or (is_safe := np.abs(shift[:, 0]) < _LONGEST_SHIFT).all():
+            return beta - (null @ shift).reshape(beta.shape)
+        null = null[:, is_safe]
+    return beta

@@ -328,6 +328,13 @@ class Design:
         return self.sum(lambda block: block.z.curvature(block.trials))
 
     @lazy
+    def outcome_sums(self) -> Array:
+        """``Z' successes`` and ``Z' failures``."""
+        if self._source:
+            return self._source[0].outcome_sums[:, self._source[1]]
+        return self.sum(lambda b: np.array([b.z.project(b.successes), b.z.project(b.failures)]))
+
+    @lazy
     def moment_sums(self) -> Array:
         if self._source:
             return self._source[0].moment_sums[:, self._source[1]]

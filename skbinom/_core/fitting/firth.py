@@ -12,7 +12,7 @@ from ..data.basis import Basis
 from ..linalg.curvature import factorize
 from ..model.family import Binomial
 from ..model.likelihood import Likelihood
-from ..optimize.newton import Solution, Stopping
+from ..optimize.newton import Solution, Stopping, step_size
 from ..optimize.objective import Need
 from ..profile.multistart import highest, is_rugged
 from ..separation.existence import proves_existence
@@ -27,6 +27,8 @@ from .problem import Problem
 
 # Nearly all climbs in a good basis end within this many steps.
 _PATIENCE = 30
+# After a step of this share of the tolerance, the information is not worth computing again.
+_UNSEEN_STEP = 0.1
 
 
 class Method(NamedTuple):
@@ -73,8 +75,10 @@ def firth(
 
     design, n_iter = problem.design, solution.n_iter
     likelihood, ridge = Likelihood(design, family), method.ridge_in(design.basis)
-    point = likelihood(solution.theta, Need.INFORMATION)
-    information = factorize(point.information)
+    last_step = step_size(solution.theta - solution.point.theta, solution.theta, problem.scale)
+    is_current = last_step < _UNSEEN_STEP * stopping.tol
+    point = likelihood(solution.theta, Need.GRADIENT if is_current else Need.INFORMATION)
+    information = information if is_current else factorize(point.information)
     if separation is None and not proves_existence(likelihood, point, information):
         separation = find_separation(given, link)
     searchable = ridge is None and solution.converged and method.is_penalized_likelihood(link)

@@ -4,12 +4,12 @@ import numpy as np
 
 from ..._typing import Array
 from ...links import Link
-from ..data.design import Design
-from ..linalg.curvature import factorize, made_positive
+from ..data.design import Block, Design
+from ..linalg.curvature import Curvature, factorize, made_positive
 from ..model.family import Binomial
 from ..model.jeffreys import Jeffreys
 from ..model.likelihood import Likelihood
-from ..optimize.newton import Solution, Stopping, Strategy, newton, step_size
+from ..optimize.newton import Solution, Stopping, Strategy, newton
 from ..optimize.objective import Need, Point, with_ridge
 from ..optimize.quasi_newton import QuasiNewton, Secants
 from ..separation.verdict import Separation, separation_by_level
@@ -20,9 +20,13 @@ from .start import good_start, level_start
 _AMPLE_ROWS, _AMPLE_EVENTS = 50, 10
 # The plain climb stops about as near to its top as the penalty will take the estimate from it.
 _ROUGH = Stopping(tol=2e-2, max_iter=6)
-import os
-
-CAP=float(os.environ.get("CAP",5)); K=float(os.environ.get("K",2)); SEC=float(os.environ.get("SEC",1)); LATE=int(os.environ.get("LATE",0))
+# The curvature is exact among this many rows, where that costs about as much as the rest of it.
+_COUPLED_ROWS = 200
+# No step moves a row's eta by more than this, plus the size that it already has.
+_LONGEST_MOVE = 2.0
+# After a step of this share of the longest, the curvature is computed again. After one of the
+# second share, what earlier steps said of it is forgotten.
+_REFRESH, _FORGET = 0.02, 0.5
 
 
 def jeffreys_start(problem: Problem, link: Link, separation: Separation | None) -> Array:
@@ -47,26 +51,50 @@ def _is_ample(design: Design) -> bool:
 def maximize_jeffreys(
     problem: Problem, link: Link, ridge: Array | None, theta: Array, stopping: Stopping
 ) -> Solution:
+    """The maximum that is uphill of ``theta``."""
     design = problem.design
-    k = 0 if _is_ample(design) else min(max(int(K * (design.n_rows * design.size) ** 0.5), 100), 700)
-    jeffreys = Jeffreys(design, Binomial(link), k)
+    jeffreys = Jeffreys(design, Binomial(link), _COUPLED_ROWS)
     objective = jeffreys if ridge is None else with_ridge(jeffreys, ridge)
-    return newton(objective, theta, problem.scale, stopping, Guarded(design, k >= design.n_rows))
+    is_slight = link.canonical and ridge is None and _is_ample(design)
+    return newton(objective, theta, problem.scale, stopping, BoundedSteps(design, is_slight))
 
 
-class Guarded(Strategy):
-    def __init__(self, design: Design, exact: bool) -> None:
-        self.design, self.exact, self.secants, self.point, self.size = design, exact, Secants(), None, np.inf
+class BoundedSteps(Strategy):
+    """Quasi-Newton steps that move no row far.
+
+    A level with one row gains little from the likelihood, so a long step that suits the other
+    rows can throw it out to where its weight, and with it the penalty, is lost in rounding.
+    """
+
+    def __init__(self, design: Design, is_slight: bool) -> None:
+        """A slight penalty lets the information stand in for the curvature until a step is long."""
+        self.need = Need.GRADIENT if is_slight else Need.CURVATURE
+        self.design, self.secants, self.length = design, Secants(), np.inf
+        self.point: Point | None = None
+        self.factor: Curvature | None = None
 
     def step(self, point: Point, scale: Array) -> tuple[Array, bool]:
-        factor = factorize(point.curvature) or made_positive(point.curvature, scale)
-        if self.exact or self.size > SEC:
+        if point.curvature is not None:
+            self.factor = factorize(point.curvature) or made_positive(point.curvature, scale)
+        factor = self.factor or factorize(point.information)
+        assert factor, "Jeffreys' objective is finite only where the information has a factor."
+        if self.point is None or self.length > _FORGET:
             self.secants = Secants()
         else:
             self.secants.add(self.point, point)
         step = self.secants.solve(factor, point.gradient)
-        def excess(block):
-            return [(np.abs(block.z.times(step)) / (CAP + np.abs(block.eta(point.theta)))).max()]
-        step = step / max(1.0, *self.design.sum(excess))
-        self.point, self.size = point, step_size(step, point.theta, scale)
-        return step, True
+
+        def longest(block: Block) -> list[float]:
+            allowed = _LONGEST_MOVE + np.abs(block.eta(point.theta))
+            return [(np.abs(block.z.times(step)) / allowed).max()]
+
+        # This bound takes no pass over the rows, and settles the matter near the top.
+        self.point, self.length = point, np.abs(step) @ scale / _LONGEST_MOVE
+        if self.length > _REFRESH:
+            self.length = max(self.design.sum(longest))
+        self.need = Need.CURVATURE if self.length > _REFRESH else Need.GRADIENT
+        return step / max(self.length, 1.0), True
+
+    def retry(self) -> bool:
+        was_exact, self.need, self.length = not self.secants.pairs, Need.CURVATURE, np.inf
+        return not was_exact

@@ -15,6 +15,8 @@ from ..optimize.newton import Stopping, newton
 from ..optimize.objective import Need, with_ridge
 from .problem import Problem
 
+# The discriminant is trusted up to this share of the variance, and this range of eta in one column.
+_MOST_EXPLAINED, _MODERATE_RANGE = 0.75, 20
 # The fit to a pilot sample need come no nearer than its own sampling error.
 _PILOT_STOPPING = Stopping(tol=0.2, max_iter=12)
 # Its prior is worth this share of one sampled row at each column's extreme.
@@ -51,6 +53,28 @@ def level_start(design: Design, link: Link) -> Start:
     return Start(theta)
 
 
+def discriminant_start(design: Design, link: Link) -> Start:
+    """The linear discriminant (Haggstrom 1983), where it is moderate; or else the level start.
+
+    For normal columns it estimates the logistic coefficients, from a least-squares fit.
+    """
+    level, (successes, failures) = level_start(design, link), design.totals
+    is_plain = design.basis.intercept and not design.has_offset and link.unbounded
+    if not (is_plain and successes and failures and (gram := factorize(design.trials_gram))):
+        return level
+    rate = successes / (successes + failures)
+    pull = np.array([1 - rate, -rate]) @ design.outcome_sums
+    slopes = gram.solve(pull)
+    explained = min(slopes @ pull / (successes * (1 - rate)), _MOST_EXPLAINED)
+    slopes[0] -= explained * (0.5 - rate)
+    weight = np.multiply(*link.slopes(level.theta[:1]))[0]
+    step = slopes / ((1 - explained) * (weight * rate * (1 - rate)) ** 0.5)
+    low, high = design.extremes
+    if not (np.abs(step) * (high - low)).max() < _MODERATE_RANGE:
+        return Start(level.theta, gram.matrix * weight)
+    return Start(level.theta + step, gram.matrix * (weight * (1 - explained)))
+
+
 def pilot_start(problem: Problem, pilot: Design, link: Link) -> Start:
     """A rough fit to the pilot sample, with its curvature."""
     is_plain = pilot.basis.intercept and not pilot.has_offset
@@ -61,7 +85,8 @@ def pilot_start(problem: Problem, pilot: Design, link: Link) -> Start:
     spread = np.where(high > low, high - low, np.where(high == 0, problem.scale, 0.0))
     precision = _PILOT_PRIOR * sum(pilot.totals) / pilot.n_rows * spread**2
     objective = with_ridge(Likelihood(pilot, Binomial(link)), precision, centre)
-    solution = newton(objective, centre, problem.scale, _PILOT_STOPPING)
+    start = discriminant_start(pilot, link).theta if is_plain else centre
+    solution = newton(objective, start, problem.scale, _PILOT_STOPPING)
     return Start(solution.theta, solution.point.curvature)
 
 
@@ -73,7 +98,7 @@ def good_start(problem: Problem, link: Link, warm: Array | None = None) -> Start
     elif problem.pilot:
         start = pilot_start(problem, problem.pilot, link)
     else:
-        start = level_start(design, link)
+        start = discriminant_start(design, link)
     if problem.pilot and np.abs(start.theta) @ problem.scale > _FAR_ETA:
         # One wild value that the sample missed can make its fit far worse than none.
         rivals.append(level_start(design, link))

@@ -69,8 +69,7 @@ def separation_by_level(problem: Problem, link: Link) -> Separation | None:
 
 def _lopsided(design: Design) -> Array:
     """The columns whose mean is exactly 0 or 1 under one outcome, and not under the other."""
-    sums = design.sum(lambda block: (block.z.project(block.successes), block.z.project(block.failures)))
-    means = np.array(sums) / np.array(design.totals)[:, None]
+    means = design.outcome_sums / np.array(design.totals)[:, None]
     return (means[0] != means[1]) & ((means == 0) | (means == 1)).any(axis=0)
 
 
