@@ -106,10 +106,10 @@ def _covariance(
 ) -> Covariance | None:
     """Over the intercept, if fitted, and every column, with NaN for those that have none."""
     covariance = fit.covariance
-    if training.response.sampling:
-        covariance = sandwich_covariance(fit, link, None)
-    elif training.class_weights:
-        covariance = sandwich_covariance(fit, link, training.class_weights)
+    if training.response.sampling or training.class_weights:
+        by_trial = None if training.response.sampling else training.class_weights
+        is_bias_reduced = fit.separation is not None and not np.count_nonzero(limits)
+        covariance = sandwich_covariance(fit, link, by_trial, is_bias_reduced)
     if covariance is None or fit.design is None:
         return None
     first = not training.terms.intercept
@@ -192,12 +192,9 @@ class FrequentistClassifier(LinearClassifier):
         """Data in memory or on Dask. Pass the ``link`` if the plain likelihood is climbed."""
         if not is_dask(X):
             return self._read_training(X, y, sample_weight, every_level=every_level)
-        from .._input.dask.training import read_dask_training
+        from .distributed import start_on_dask
 
-        options = self._reading_options()
-        if options.pop("formula") is not None or options.pop("weight_type") == "sampling":
-            raise ValueError("A fit on Dask takes no formula or sampling weights.")
-        return read_dask_training(X, y, sample_weight, link=link, **options)
+        return start_on_dask(X, y, sample_weight, link=link, **self._reading_options())
 
     def _stopping(self, training: TrainingOutline) -> Stopping:
         # Class weights make the objective no likelihood, and a far maximum of it can predict worse

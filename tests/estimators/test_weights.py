@@ -5,7 +5,13 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 
-from skbinom import BinomialGLMClassifier, FirthLogisticRegression, SeparationWarning, counts
+from skbinom import (
+    BinomialGLMClassifier,
+    FirthLogisticRegression,
+    SeparationWarning,
+    counts,
+    datasets,
+)
 
 from ..cases import each_reference, parameters, table
 
@@ -119,3 +125,15 @@ def test_sampling_intervals_cover_where_frequency_intervals_do_not():
             covered[kind] += abs(model.coef_[0, 0] - 1) < 1.96 * model.std_errors_[1]
     # Three binomial standard deviations under 95% of 150.
     assert covered["auto"] >= 134 > covered["frequency"]
+
+
+@pytest.mark.parametrize("options", [{"weight_type": "sampling"}, {"class_weight": {0: 1.01}}])
+@pytest.mark.parametrize("correction", [None, "flac"])
+def test_separation_does_not_shrink_the_sandwich(options, correction):
+    X, y = datasets.make_binomial(2000, 2, event_rate=0.3, random_state=0)
+    X = np.c_[X, (np.arange(2000) < 12) & (y == 0)]
+    model = FirthLogisticRegression(correction=correction, **options).fit(X, y)
+    Z, variances = np.c_[np.ones(2000), X], model.predict_proba(X).prod(axis=1)
+    model_based = np.linalg.inv(Z.T * variances @ Z).diagonal() ** 0.5
+    # The bare sandwich gives the last column a quarter of this error.
+    assert_allclose(model.std_errors_, model_based, rtol=0.1)

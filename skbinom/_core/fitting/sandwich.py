@@ -1,5 +1,8 @@
 """The covariance of a fit whose weights are not counts."""
 
+import numpy as np
+
+from ..._typing import Array
 from ...links import Link
 from ..data.design import Block
 from ..linalg.arrow import Symmetric
@@ -10,18 +13,21 @@ from .fit import Fit
 
 
 def sandwich_covariance(
-    fit: Fit, link: Link, class_weights: tuple[float, float] | None
+    fit: Fit, link: Link, class_weights: tuple[float, float] | None, separated: bool
 ) -> Covariance | None:
     """Huber's sandwich, for a fit whose counts are already multiplied by their weights.
 
     The independent units are the rows, as in a survey. Given ``class_weights``, those of failures
     and of successes, they are the single trials, so that all response forms agree.
+    ``separated`` marks a bias-reduced fit to separated data.
     """
     if fit.design is None or fit.covariance is None:
         return None
 
+    family = Binomial(link)
+
     def terms(block: Block) -> tuple[Symmetric, Symmetric]:
-        rows = Binomial(link).at(block, block.eta(fit.theta))
+        rows = family.at(block, block.eta(fit.theta))
         if class_weights is None:
             squared_scores = rows.score**2
         else:
@@ -31,5 +37,24 @@ def sandwich_covariance(
         return block.z.curvature(rows.information), block.z.curvature(squared_scores)
 
     information, meat = fit.design.sum(terms)
-    bread = factorize(information)
-    return bread and fit.design.basis.to_covariance(bread.covariance().sandwich(meat))
+    if (bread := factorize(information)) is None:
+        return None
+
+    def unseen(block: Block) -> Symmetric:
+        rows = family.at(block, block.eta(fit.theta))
+        return block.z.curvature(unseen_variation(rows.information, bread.variances(block.z)))
+
+    if separated:
+        meat = meat + fit.design.sum(unseen)
+    return fit.design.basis.to_covariance(bread.covariance().sandwich(meat))
+
+
+def unseen_variation(information: Array, variances: Array) -> Array:
+    """What to add to each row's squared score, given the model's variance of its ``eta``.
+
+    Separated rows all have the outcome that is predicted, so their scores show no variation, and
+    the plain sandwich is smallest where least is known. Each row is credited with its leverage,
+    which is the size of Firth's pseudo-observation, up to its own information. A separated
+    coefficient then has about its model-based variance, and the others barely change.
+    """
+    return information * np.minimum(variances, 1.0)
