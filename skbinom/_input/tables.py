@@ -81,8 +81,8 @@ def read_table(X: Any) -> Table:
         names = source.columns
     if len(source.shape) != 2:
         raise ValueError(
-            f"Expected 2D array, got {len(source.shape)}D array instead. Reshape your data to a row "
-            "for each observation: X.reshape(-1, 1) for a single column, or frame[['name']]."
+            f"Expected 2D array, got {len(source.shape)}D array instead. Reshape your data to a "
+            "row for each observation: X.reshape(-1, 1) for a single column, or frame[['name']]."
         )
     if not all(source.shape):
         raise ValueError(

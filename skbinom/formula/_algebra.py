@@ -127,7 +127,7 @@ def _add_smooth(result: Outline, node: Node) -> None:
         raise ValueError(f"Cannot read {node.text!r}. Write it like s(x), or s(x, by=g, k=10).")
     result.arguments.update({n.name: n for n in (*node.args, by) if n is not None})
     values = {key: option.value for key, option in options.items()}
-    smooth = Smooth(node.text, tuple(n.name for n in node.args), by and by.name, values)
+    smooth = Smooth(node.text, tuple(n.name for n in node.args), by.name if by else None, values)
     if smooth not in result.smooths:
         result.smooths.append(smooth)
 

@@ -43,29 +43,33 @@ class Evaluator:
             return node.value
         if self.steps is not None and is_step(node):
             return self.steps(node)
-        if node.text in self.learnt and node.op != "I":
-            if is_summary(node):
-                return self.learnt[node.text]
-            return _called(node, self.learnt[node.text], self(node.args[0]))
-
-        function = _function(node)
-        args = [self(arg) for arg in node.args]
-        options = {key.replace(".", "_"): self(value) for key, value in node.keywords}
-        if node.op == "seq" and "from" in options:
-            options["start"] = options.pop("from")
         if node.op not in LEARNERS and not is_summary(node):
-            return _called(node, function, *args, **options)
+            function = _function(node)
+            return _called(node, function, *map(self, node.args), **self._options(node))
+        rows = node.args if node.op == "interaction" else node.args[:1]
+        if is_summary(node):
+            if node.text not in self.learnt:
+                self._learn(node, [self(arg) for arg in rows])
+            return self.learnt[node.text]
+        values = [self(arg) for arg in rows]
+        if node.text not in self.learnt:
+            self._learn(node, values)
+        return _called(node, self.learnt[node.text], *values)
 
-        if node.op in LEARNERS and [*map(has_rows, [*args, *options.values()])].count(True) != 1:
-            raise ValueError(
-                f"Cannot evaluate {node.text}: it takes one column, and then constants."
-            )
+    def _options(self, node: Node) -> dict[str, Any]:
+        names = {"from": "start"}
+        return {names.get(k, k).replace(".", "_"): self(value) for k, value in node.keywords}
+
+    def _learn(self, node: Node, values: list[Any]) -> None:
+        args, options = [self(arg) for arg in node.args[len(values) :]], self._options(node)
+        is_misused = not any(map(has_rows, values)) or any(
+            map(has_rows, [*args, *options.values()])
+        )
+        if is_misused and not is_summary(node):
+            raise ValueError(f"Cannot evaluate {node.text}: it takes a column, and then constants.")
         if node.op == "cut":
             options["from_data"] = any(child.variables for child in node.children[1:])
-        self.learnt[node.text] = _called(node, function, *args, **options)
-        if is_summary(node):
-            return self.learnt[node.text]
-        return _called(node, self.learnt[node.text], args[0])
+        self.learnt[node.text] = _called(node, _function(node), *values, *args, **options)
 
 
 def _function(node: Node) -> Any:

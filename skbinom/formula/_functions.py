@@ -169,10 +169,16 @@ def relabelled(x: Any, label: Callable[[Any], Any]) -> Factor:
     return Factor(factor.spread(new.codes, MISSING).astype(np.intp), new.levels)
 
 
-def _paste(*parts: Any, sep: str = " ") -> Factor:
-    texts = [relabelled(v, _text).labels() if has_rows(v) else _text(v) for v in parts]
-    joined = pd.DataFrame(dict(enumerate(texts)), dtype=object)
-    return read_values(reduce(lambda a, b: a + sep + b, (joined[j] for j in joined)), "paste")  # type: ignore[return-value]
+def paste(*parts: Any, sep: str = " ") -> Factor:
+    def joined(a: Factor, b: Factor) -> Factor:
+        width = len(b.levels)
+        pairs = np.where(is_missing(a) | is_missing(b), np.nan, a.codes * width + b.codes)
+        return relabelled(
+            pairs, lambda k: a.levels[int(k) // width] + sep + b.levels[int(k) % width]
+        )
+
+    texts = (relabelled(v if has_rows(v) else np.array([v], object), _text) for v in parts)
+    return reduce(joined, texts)
 
 
 def _as_numeric(x: Any) -> Any:
@@ -193,13 +199,32 @@ def _as_float(x: Any) -> Array:
     return x.spread(pd.to_numeric(np.array(x.levels, object), errors="coerce"), np.nan)
 
 
+def _round(x: Any, digits: int = 0) -> Array:
+    """As in R, the nearer neighbour wins, so 1.15, which is stored a little short, gives 1.1."""
+    x, scale = numeric(x), 10.0**digits
+    below, above = np.floor(x * scale) / scale, np.ceil(x * scale) / scale
+    nearer = np.where(x - below < above - x, below, above)
+    return np.where(x - below == above - x, np.round(x, digits), nearer).astype(x.dtype)
+
+
+def _codes(x: Any) -> Array:
+    if not (isinstance(x, Factor) and x.is_declared):
+        raise ValueError("only a categorical has codes. Use as.numeric(factor(x)).")
+    return _as_numeric(x) - 1
+
+
+def _plus(a: Any, b: Any = 0) -> Any:
+    is_text = all(isinstance(v, Factor | str) for v in (a, b))
+    return paste(a, b, sep="") if is_text else elementwise(np.add)(a, b)
+
+
 def _truncated(x: Array) -> Array:
     return x.astype(np.int64) if (abs(x) < 2**63).all() else np.trunc(x)
 
 
 def _astype(x: Any, dtype: str) -> Any:
-    if dtype in ("str", "category"):
-        return relabelled(x, _text) if dtype == "str" else to_factor(x)
+    if dtype in ("str", "string"):
+        return relabelled(x, _text)
     if dtype == "bool":
         return _not(_not(_as_float(x)))
     return _truncated(_as_float(x)) if "int" in dtype.lower() else _as_float(x)
@@ -221,7 +246,8 @@ def _parallel(plain: Any, skipping: Any, *args: Any, na_rm: bool = False) -> Any
 
 
 def _log(x: Any, base: Any = None) -> Any:
-    return elementwise(lambda x, b=np.e: np.log(x) / np.log(b))(x, *([base] * (base is not None)))
+    log = elementwise(np.log)
+    return log(x) if base is None else elementwise(np.divide)(log(x), log(base))
 
 
 def _looked_up(function: Callable[..., Array], x: Any, *args: Any, **options: Any) -> Array:
@@ -252,7 +278,9 @@ def _coalesce(x: Any, value: Any) -> Any:
     return _ifelse(is_missing(x), value, x)
 
 
-_add, _subtract = elementwise(np.add), elementwise(np.subtract)
+_subtract = elementwise(np.subtract)
+_POWERS = ("abs", "sqrt", "exp", "exp2", "expm1", "log10", "log2", "log1p")
+_ANGLES = ("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "atanh")
 _COMPARISONS = {"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
 
 # Functions that are constant between their jumps.
@@ -270,7 +298,8 @@ STEPS: dict[str, Callable[..., Any]] = {
         for prefix in ("", "np.")
     },
     "ceiling": elementwise(np.ceil),
-    **dict.fromkeys(["round", "np.round"], lambda x, digits=0: np.round(numeric(x), digits)),
+    "round": _round,
+    "np.round": lambda x, decimals=0: np.round(numeric(x), decimals),
     "xor": lambda a, b: _compare(operator.ne, *(_not(numeric(v)) for v in (a, b))),
     "between": lambda x, left, right: _and(
         numeric(_compare(operator.ge, x, left)), numeric(_compare(operator.le, x, right))
@@ -280,9 +309,8 @@ STEPS: dict[str, Callable[..., Any]] = {
     "as.character": partial(_astype, dtype="str"),
     "findInterval": partial(_looked_up, np.digitize),
     "np.digitize": partial(_looked_up, np.digitize),
-    "paste": _paste,
-    "paste0": partial(_paste, sep=""),
-    "interaction": partial(_paste, sep="."),
+    "paste": paste,
+    "paste0": partial(paste, sep=""),
     "addNA": _missing_as_level,
     "grepl": _matches,
     "tolower": lambda x: relabelled(x, lambda level: _text(level).lower()),
@@ -294,17 +322,13 @@ STEPS: dict[str, Callable[..., Any]] = {
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **STEPS,
     **dict.fromkeys(["I", "offset", "droplevels"], lambda x: x),
-    "+": lambda a, b=0: _add(a, b),
+    "+": _plus,
     "-": lambda a, b=None: _subtract(0, a) if b is None else _subtract(a, b),
     "*": elementwise(partial(_without_overflow, np.multiply)),
     "/": elementwise(np.divide),
     **dict.fromkeys(["^", "**", "np.power"], elementwise(partial(_without_overflow, np.power))),
     **dict.fromkeys(["%", "%%"], elementwise(partial(_divided, np.mod))),
-    **{
-        name: elementwise(getattr(np, name))
-        for name in ("abs", "sqrt", "exp", "exp2", "expm1", "log10", "log2", "log1p")
-        + ("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "atanh")
-    },
+    **{name: elementwise(getattr(np, name)) for name in (*_POWERS, *_ANGLES)},
     "np.square": lambda x: FUNCTIONS["*"](x, x),
     "log": _log,
     **dict.fromkeys(["qlogis", "logit"], elementwise(special.logit)),
@@ -338,7 +362,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
 # pandas' methods that have a counterpart above.
 METHODS: dict[str, Callable[..., Any]] = {
     **{name: STEPS[op] for op, name in _COMPARISONS.items()},
-    **{name: FUNCTIONS[name] for name in ("abs", "round", "between")},
+    **{name: FUNCTIONS[name] for name in ("abs", "between")},
+    "round": STEPS["np.round"],
     **dict.fromkeys(["isna", "isnull"], is_missing),
     **dict.fromkeys(["notna", "notnull"], lambda x: ~is_missing(x)),
     **dict.fromkeys(["values", "to_numpy"], lambda x: x),
@@ -348,7 +373,7 @@ METHODS: dict[str, Callable[..., Any]] = {
     "clip": _clip,
     "fillna": _coalesce,
     "where": lambda x, cond, other=np.nan: _ifelse(cond, x, other),
-    "cat.codes": lambda x: _as_numeric(replace(x, is_declared=True)) - 1,
+    "cat.codes": _codes,
 }
 
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from .._input.values import MISSING, Factor, match, to_factor
 from .._typing import Array
 from ._bases import bs, cubic_regression, finite, ns, poly, rcs
 from ._contrasts import Contrast
-from ._functions import as_constant, has_rows, numeric, vector
+from ._functions import as_constant, has_rows, numeric, paste, vector
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,6 +97,23 @@ def with_contrast(x: Any, contrasts: Any = None, *, levels: Any = None, base: An
 
 
 @dataclass(frozen=True, eq=False)
+class Combinations:
+    sep: str
+    levels: Levels
+
+    def __call__(self, *factors: Any) -> Factor:
+        return self.levels(paste(*factors, sep=self.sep))
+
+
+def interaction(*factors: Any, sep: str = ".", drop: bool = True) -> Combinations:
+    """R's ``interaction``. Combinations without rows are always dropped."""
+    cells = paste(*factors, sep=sep)
+    order = np.lexsort([factor(x)(x).codes for x in factors])
+    levels = to_factor(cells.codes[order]).levels
+    return Combinations(sep, factor(cells, tuple(cells.levels[j] for j in levels if j != MISSING)))
+
+
+@dataclass(frozen=True, eq=False)
 class Cut:
     breaks: Array
     right: bool
@@ -147,8 +165,7 @@ def _interval_labels(edges: Array, right: bool, closed: bool, digits: int) -> tu
         ends = [f"{edge + 0:.{precision}g}".replace("inf", "Inf") for edge in edges]
         if len(set(ends)) == len(ends):
             break
-    pairs = zip(ends, ends[1:], strict=False)
-    labels = [f"({low},{high}]" if right else f"[{low},{high})" for low, high in pairs]
+    labels = [f"({low},{high}]" if right else f"[{low},{high})" for low, high in pairwise(ends)]
     if closed:
         end = 0 if right else -1
         labels[end] = f"[{labels[end][1:-1]}]"
@@ -161,6 +178,7 @@ FACTORS: dict[str, Callable[..., Any]] = {
     "relevel": relevel,
     "C": with_contrast,
     "cut": cut,
+    "interaction": interaction,
 }
 LEARNERS: dict[str, Callable[..., Any]] = {
     **FACTORS,
@@ -174,7 +192,7 @@ LEARNERS: dict[str, Callable[..., Any]] = {
 
 def _summary(function: Callable[..., Any], x: Any, *args: Any, **options: Any) -> Any:
     options.pop("na_rm", None)
-    if any(map(has_rows, args)):
+    if any(map(has_rows, args)) or (args and function in (np.min, np.max, np.sum, np.mean)):
         raise ValueError("it summarises one column. To compare row by row, use pmin or pmax.")
     x = numeric(x)
     return as_constant(function(x[x == x], *args, **options))
@@ -185,16 +203,10 @@ def _quantile(x: Array, probs: Any = (0, 0.25, 0.5, 0.75, 1), q: Any = None) -> 
 
 
 _STATISTICS: dict[str, Callable[..., Any]] = {
-    "mean": lambda x: x.mean(),
-    "median": lambda x: np.median(x),
-    "sum": lambda x: x.sum(),
-    "min": lambda x: x.min(),
-    "max": lambda x: x.max(),
+    **{name: getattr(np, name) for name in ("mean", "median", "sum", "min", "max")},
     "quantile": _quantile,
-    "var": lambda x, ddof=1: x.var(ddof=ddof),
-    **dict.fromkeys(["sd", "std"], lambda x, ddof=1: x.std(ddof=ddof)),
-}
-_STATISTICS |= {
+    "var": partial(np.var, ddof=1),
+    **dict.fromkeys(["sd", "std"], partial(np.std, ddof=1)),
     **{
         f"np.{prefix}{name}": getattr(np, name)
         for name in ("mean", "median", "sum", "min", "max", "quantile", "percentile", "var", "std")

@@ -92,7 +92,7 @@ class Predictor:
 
     def check_complete(self, values: Values, frame: Mapping[str, Values]) -> None:
         if isinstance(values, Factor):
-            bad = is_missing(values)
+            bad: Any = is_missing(values)
         elif values.dtype.kind == "f":
             bad = ~np.isfinite(values) if values.ndim == 1 else ~np.isfinite(values).all(axis=1)
         else:

@@ -224,6 +224,8 @@ class _Parser:
         if not self.accept("("):
             return Node("method", text, (owner,), value=name)
         args, keywords, listed = self.arguments(")")
+        if name == "astype" and listed == "'category'":
+            return Node("factor", f"{text}({listed})", (owner,))
         return Node("method", f"{text}({listed})", (owner, *args), keywords, name)
 
     def suffixed(self, node: Node) -> Node:

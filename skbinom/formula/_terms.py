@@ -242,10 +242,11 @@ def _offset_position(offset: Any, table: Table) -> int | None:
     position = offset_column(offset, Features(table, table.names), table.source)
     names = table.names or ()
     found = {j for j, name in enumerate(names) if "offset(" in name and OFFSET_NAME.fullmatch(name)}
-    if len(found := found | {position} - {None}) > 1:
-        raise ValueError(
-            f"X has several offsets: {[names[j] for j in sorted(found)]}. Add them up in one column."
-        )
+    if position is not None:
+        found.add(position)
+    if len(found) > 1:
+        several = [names[j] for j in sorted(found)]
+        raise ValueError(f"X has several offsets: {several}. Add them up in one column.")
     return found.pop() if found else None
 
 
