@@ -9,7 +9,7 @@ import pandas as pd
 from .._core.data.basis import Basis
 from .._core.data.design import row_blocks
 from .._core.linalg.matrix import Columns, as_matrix
-from .tables import column_names, is_polars, read_table  # noqa: F401
+from .tables import Table, column_names, read_table  # noqa: F401
 from .values import Factor, is_number, to_numbers
 
 
@@ -22,27 +22,27 @@ class Features(NamedTuple):
         return f"x{column}" if self.names is None else self.names[column]
 
 
-def read_features(X: Any, were_numbers: bool = False) -> Features:
-    """The numbers of ``X``. Whether they are finite shows in the first pass over them.
-
-    Numbered levels could be meant as a quantity or as a factor, so more than two are refused,
-    unless the columns ``were_numbers`` at fit.
-    """
+def read_features(X: Any) -> Features:
+    """The numbers of ``X``. Whether they are finite shows in the first pass over them."""
     table = read_table(X)
     if (x := table.numbers()) is not None:
         return Features(x, table.names)
-    columns = []
-    for j, name in enumerate(table.names or range(table.shape[1])):
+    for j, name in enumerate(table.labels):
         values = table.column(j)
-        is_categorical = isinstance(values, Factor) and values.is_declared and not were_numbers
+        # Numbered levels could be meant as a quantity or as a factor, unless there are two.
+        is_categorical = isinstance(values, Factor) and values.is_declared
         if is_categorical and (len(values.levels) > 2 or not all(map(is_number, values.levels))):
             raise ValueError(
                 f"Column {name!r} of X is categorical. Encode it first, for example with "
                 "scikit-learn's OneHotEncoder or skbinom.Formula. If its levels are quantities, "
                 "convert it with .astype(float)."
             )
-        columns.append(to_numbers(values, name))
-    return Features(Columns(columns), table.names)
+    return Features(as_numbers(table), table.names)
+
+
+def as_numbers(table: Table) -> Columns:
+    """Columns that must be numbers, though they may be held as numbered levels."""
+    return Columns([to_numbers(table.column(j), name) for j, name in enumerate(table.labels)])
 
 
 def check_finite(features: Features) -> None:
@@ -68,22 +68,24 @@ def check_finite(features: Features) -> None:
         )
 
 
-def offset_column(offset: Any, features: Features, X: Any) -> int | None:
+def offset_column(offset: Any, table: Any, X: Any = None) -> int | None:
     """The position of the column that ``offset`` names or indexes."""
     if offset is None:
         return None
-    width = features.x.shape[1]
+    if isinstance(table, Features):  # TRANSITIONAL
+        table = Table(table.x, table.names)
+    width, X = table.shape[1], table.source
     if isinstance(offset, str):
-        if features.names is None:
+        if table.names is None:
             raise ValueError(
                 f"offset={offset!r} is a name, but X has no column names. Pass the column's "
                 "position, or a data frame; in a pipeline, call set_output(transform='pandas')."
             )
-        if offset not in features.names:
+        if offset not in table.names:
             raise ValueError(
-                f"offset={offset!r} is not a column of X. Use one of {features.names[:20]}."
+                f"offset={offset!r} is not a column of X. Use one of {table.names[:20]}."
             )
-        return features.names.index(offset)
+        return table.names.index(offset)
     if not isinstance(offset, Integral) or isinstance(offset, bool):
         raise TypeError(
             f"offset must be the name or position of a column of X, not {type(offset).__name__}. "

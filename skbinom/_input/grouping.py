@@ -21,6 +21,14 @@ def aggregate(X: Any, y: Any, *, sample_weight: Any = None) -> tuple[Any, pd.Dat
     Coefficients and standard errors stay the same. Deviance, degrees of freedom and AIC change,
     as they do in R.
 
+    Parameters
+    ----------
+    X : data frame, array or sparse matrix
+        Its columns may hold strings, categories and missing values.
+    y : labels, proportions or `counts`
+    sample_weight : array, optional
+        Frequencies; or the trials, with proportions.
+
     Returns
     -------
     X : the distinct rows in order of first appearance, in the same kind of table
@@ -41,6 +49,13 @@ def aggregate(X: Any, y: Any, *, sample_weight: Any = None) -> tuple[Any, pd.Dat
 
 def expand(X: Any, y: Any, *, sample_weight: Any = None) -> tuple[Any, Array]:
     """One row for each trial, for tools that take only labels. It undoes `aggregate`.
+
+    Parameters
+    ----------
+    X : data frame, array or sparse matrix
+    y : labels, proportions or `counts`
+    sample_weight : array, optional
+        Whole numbers: frequencies, or the trials, with proportions.
 
     Returns
     -------

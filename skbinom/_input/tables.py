@@ -1,6 +1,5 @@
 """Rows and columns of whatever kind of table the user has."""
 
-from functools import cached_property
 from typing import Any
 
 import narwhals as nw
@@ -9,6 +8,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils.validation import validate_data
 
+from .._core.lazy import lazy
 from .._core.linalg.matrix import Columns
 from .._typing import Array
 from .dask.partitions import refuse_dask
@@ -25,14 +25,15 @@ class Table:
     def __init__(self, source: Any, names: list[str] | None) -> None:
         self.source, self.names = source, names
         self.shape: tuple[int, int] = source.shape
+        _check_shape(self.shape)
         self._columns: dict[int, Values] = {}
 
-    @cached_property
+    @lazy
     def labels(self) -> list[str]:
         """The names of the columns, or x0, x1 and so on."""
         return self.names or [f"x{j}" for j in range(self.shape[1])]
 
-    @cached_property
+    @lazy
     def positions(self) -> dict[str, int]:
         return {label: j for j, label in enumerate(self.labels)}
 
@@ -54,9 +55,9 @@ class Table:
     def numbers(self) -> Any:
         """An array, a CSR array or `Columns`, if every column holds numbers; otherwise None."""
         X = self.source
-        if sparse.issparse(X) or (isinstance(X, np.ndarray) and X.dtype.kind in "biuf"):
+        if (isinstance(X, np.ndarray) and X.dtype.kind in "biuf") or sparse.issparse(X):
             return X
-        if isinstance(X, pd.DataFrame) and (whole := _whole_frame(X)) is not None:
+        if isinstance(X, pd.DataFrame) and (whole := _whole_frame(X, self.shape)) is not None:
             return whole
         columns = []
         for j in range(self.shape[1]):
@@ -70,27 +71,40 @@ class Table:
 def read_table(X: Any) -> Table:
     if isinstance(X, Table):
         return X
-    source = as_table(X)
-    names = None
+    source = X if isinstance(X, pd.DataFrame) else as_table(X)
+    if isinstance(source, np.ndarray):
+        if source.dtype.kind in "SUT":
+            _refuse_numbers_as_text(source)
+        return Table(source, None)
     if isinstance(source, pd.DataFrame):
-        names = column_names(source)
-    elif sparse.issparse(source):
-        source = _canonical(source)
-    elif is_frame(source):
-        source = nw.from_native(source, eager_only=True)
-        names = source.columns
-    if len(source.shape) != 2:
+        return Table(source, column_names(source))
+    if is_frame(source):
+        frame = nw.from_native(source, eager_only=True)
+        return Table(frame, frame.columns)
+    return Table(_canonical(source) if sparse.issparse(source) else source, None)
+
+
+def _check_shape(shape: tuple[int, ...]) -> None:
+    if len(shape) != 2:
         raise ValueError(
-            f"Expected 2D array, got {len(source.shape)}D array instead. Reshape your data to a "
-            "row for each observation: X.reshape(-1, 1) for a single column, or frame[['name']]."
+            f"Expected 2D array, got {len(shape)}D array instead. Reshape your data to a row for "
+            "each observation: X.reshape(-1, 1) for a single column, or frame[['name']]."
         )
-    if not all(source.shape):
+    if not all(shape):
         raise ValueError(
-            f"Found array with 0 {'feature' if source.shape[0] else 'sample'}(s) "
-            f"(shape={source.shape}) while a minimum of 1 is required. For a model with an "
-            "intercept alone, pass a column of zeros."
+            f"Found array with 0 {'feature' if shape[0] else 'sample'}(s) (shape={shape}) while a "
+            "minimum of 1 is required. For a model with an intercept alone, pass a column of zeros."
         )
-    return Table(source, names)
+
+
+def _refuse_numbers_as_text(x: Array) -> None:
+    """NumPy makes strings of numbers that share an array with strings, and they are no levels."""
+    for j, column in enumerate(x.T if x.ndim == 2 else ()):
+        if pd.notna(pd.to_numeric(column.astype(str).astype(object), errors="coerce")).all():
+            raise ValueError(
+                f"Column {j} of X holds strings that spell numbers. Pass a data frame, or an array "
+                "of dtype object, so that each column keeps its own type."
+            )
 
 
 def check_columns(estimator: Any, table: Table) -> None:
@@ -117,11 +131,11 @@ def column_names(frame: pd.DataFrame) -> list[str] | None:
     return names if strings else None
 
 
-def _whole_frame(X: pd.DataFrame) -> Any:
+def _whole_frame(X: pd.DataFrame, shape: tuple[int, int]) -> Any:
     """The frame as one matrix, where that is free or quicker than going column by column."""
     dtypes = set(X.dtypes.tolist())
     if all(isinstance(d, np.dtype) and d.kind in "biuf" for d in dtypes):
-        if X.size < _SMALL_FRAME:
+        if shape[0] * shape[1] < _SMALL_FRAME:
             return X.to_numpy(dtype=float)
         if np.shares_memory(X.iloc[:1].to_numpy(), X.iloc[:1, -1].to_numpy()):
             return X.to_numpy()
@@ -180,6 +194,14 @@ def take_rows(X: Any, rows: Array) -> Any:
     if isinstance(X, pd.DataFrame | pd.Series):
         return X.iloc[rows]
     return nw.from_native(X, eager_only=True)[rows, :].to_native() if is_frame(X) else X[rows]
+
+
+def take_columns(table: Table, mask: Array) -> Any:
+    """Some of the columns, in the same kind of table."""
+    X, columns = table.source, np.flatnonzero(mask)
+    if isinstance(X, nw.DataFrame):
+        return X[:, columns.tolist()].to_native()
+    return X.iloc[:, columns] if isinstance(X, pd.DataFrame) else X[:, columns]
 
 
 def to_pandas(X: Any) -> pd.DataFrame:

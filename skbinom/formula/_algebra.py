@@ -150,7 +150,7 @@ class _Expansion:
             return [(node,)]
         left = self.of(node.args[0], adding)
         if node.op in ("^", "**"):
-            return reduce(_crossed, [left] * min(self._order(node), len(left)), [])
+            return reduce(_interacted, [left] * min(self._order(node), len(left) or 1))
         right = self.of(node.args[1], adding)
         if node.op == "*":
             return _crossed(left, right)

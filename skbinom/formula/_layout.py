@@ -19,9 +19,10 @@ from ._algebra import Outline
 from ._evaluation import Evaluator
 from ._predictors import Predictor
 from ._products import Product, unaliased
-from ._syntax import Node, unique
+from ._syntax import unique
 
 OnUnseen = Literal["warn", "raise", "ignore"]
+_NAMED_LEVELS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +108,7 @@ class Layout:
             if predictor.kind == "factor":
                 codes = predictor.column.codes(values)
                 if unseen != "ignore" and codes.max(initial=0) == len(predictor.levels):
-                    _report_unseen(predictor, predictor.column.unseen(values), unseen)
+                    report_unseen(_source(predictor), predictor.column.unseen(values), unseen)
                 values = codes
             encoded[predictor.name] = values
         return encoded
@@ -129,17 +130,21 @@ def _terms(outline: Outline, predictors: dict[str, Predictor]) -> tuple[Term, ..
     return tuple(terms)
 
 
-def _report_unseen(predictor: Predictor, levels: list[Any], unseen: OnUnseen) -> None:
-    node: Node = predictor.node
-    is_bare = node.op == "column" or (node.args and node.args[0].op == "column")
-    owner = f"Column {predictor.variables[0]!r}" if is_bare else f"The term {predictor.name!r}"
-    more = f" and {len(levels) - 10} more" if len(levels) > 10 else ""
-    message = f"{owner} has the level(s) {levels[:10]}{more}, which fit did not see."
+def _source(predictor: Predictor) -> str:
+    node = predictor.node
+    is_bare = node.op == "column" or (node.op in ("C", "factor") and node.args[0].op == "column")
+    return f"Column {predictor.variables[0]!r}" if is_bare else f"The term {predictor.name!r}"
+
+
+def report_unseen(source: str, levels: list[Any], unseen: OnUnseen = "warn") -> None:
+    """``source`` begins the sentence, as in ``"Column 'site'"``."""
+    more = f" and {len(levels) - _NAMED_LEVELS} more" if len(levels) > _NAMED_LEVELS else ""
+    message = f"{source} has the level(s) {levels[:_NAMED_LEVELS]}{more}, which fit did not see."
     if unseen == "raise":
         raise ValueError(f"{message} Drop or recode those rows, or refit with them.")
-    warnings.warn(
-        f"{message} They get the average effect of the known levels.", UnseenLevelWarning, 2
-    )
+    if unseen == "warn":
+        message = f"{message} They get the average effect of the known levels."
+        warnings.warn(message, UnseenLevelWarning, stacklevel=2)
 
 
 def assemble(terms: Iterable[Term], encoded: Mapping[str, Array], n_rows: int) -> Matrix:

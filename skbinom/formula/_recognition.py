@@ -1,4 +1,4 @@
-"""Terms: the groups of model columns that are tested and dropped together."""
+"""Guessing the terms of a matrix that some other step made."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -13,7 +13,10 @@ from .._input.features import Features
 from .._typing import Array
 
 Groups: TypeAlias = dict[str, list[int]]
-Terms = Groups
+# Neighbouring flags without names are one factor if chance would keep them apart this seldom.
+_BY_CHANCE = 0.05
+# The part of a model column's name that tells it from the others of its term.
+_LABEL = re.compile(r"(?<=[\w)`])\[.*?\](?=:|$)")
 
 
 def read_terms(terms: Any, names: Sequence[str]) -> Groups:
@@ -45,22 +48,24 @@ def grouped(labels: Sequence[str]) -> Groups:
     return terms
 
 
-def one_hot_terms(features: Features, names: Sequence[str]) -> Groups:
-    """Terms of a bare matrix, in which the dummies of a factor are recognised.
+def one_hot_terms(features: Features, names: Sequence[str], trust_chance: bool = False) -> Groups:
+    """Terms of a bare matrix, in which the dummies of a factor are recognised, even if scaled.
 
-    They are neighbouring 0/1 columns that never share a row, and that either cover every row
-    or have names like ``class_2`` and ``class_3``.
+    They are neighbouring columns of two values whose greater values never share a row, and that
+    either cover every row or have names like ``class_2`` and ``class_3``. With ``trust_chance``,
+    it is enough that independent columns would hardly have missed each other.
     """
     stems = [re.sub(r"(_[^_]*|\[.*\])$", "", name) for name in names]
     labels, start = list(names), 0
     while start < len(names):
-        covered, end = np.zeros(features.x.shape[0], dtype=bool), start
+        covered, end, chance = np.zeros(features.x.shape[0], dtype=bool), start, 1.0
         while end < len(names) and not covered.all():
             marks = _indicator(features.x, end)
             if marks is None or (marks & covered).any():
                 break
+            chance *= (1 - covered.mean()) ** marks.sum()
             covered, end = covered | marks, end + 1
-        if not covered.all():
+        if not (covered.all() or (trust_chance and chance < _BY_CHANCE)):
             end = next((j for j in range(start, end) if stems[j] != stems[start]), end)
         if end - start > 1:
             shared = min(stems[start:end], key=len)
@@ -72,14 +77,24 @@ def one_hot_terms(features: Features, names: Sequence[str]) -> Groups:
 
 
 def _indicator(x: Any, column: int) -> Array | None:
-    """The column as booleans, if it holds only 0 and 1."""
-    only, marks = Basis(False, np.array([column])), []
+    """Where the column has its greater value, if it has two; a constant counts if it is 0 or 1."""
+    only, pieces, distinct = Basis(False, np.array([column])), [], set()
     for rows in row_blocks(x):
         values = only.matrix(x[rows]).toarray()[:, 0]
-        if not ((values == 0) | (values == 1)).all():
+        distinct |= {low := values.min(), high := values.max()}
+        if len(distinct) > 2 or not ((values == low) | (values == high)).all():
             return None
-        marks.append(values == 1)
-    return np.concatenate(marks)
+        pieces.append(values)
+    if len(distinct) == 1 and not distinct <= {0, 1}:
+        return None
+    return np.concatenate(pieces) == (max(distinct) if len(distinct) == 2 else 1)
+
+
+def named_terms(names: Sequence[str]) -> Groups | None:
+    """Terms from names such as a formula gives: ``ns(age, 3)[1]:sex[T.m]``. None without any."""
+    labels = [_LABEL.sub("", name) for name in names]
+    terms = grouped(labels)
+    return terms if len(terms) < len(names) or any("[T." in name for name in names) else None
 
 
 def droppable(terms: Sequence[str]) -> list[str]:

@@ -12,7 +12,7 @@ import numpy as np
 from .._core.lazy import lazy
 from .._core.linalg.matrix import Dense, Matrix
 from .._input.columns import Column
-from .._input.features import Features, offset_column, read_features
+from .._input.features import Features, as_numbers, offset_column
 from .._input.tables import Table, read_table
 from .._input.values import Factor, Values, read_values
 from .._typing import Array
@@ -71,7 +71,7 @@ class Terms:
         """
         table = read_table(X)
         if formula is None:
-            position = _offset_position(offset, table)
+            position = offset_position(offset, table)
             if (x := table.numbers()) is not None:
                 terms = cls.numeric(table.names, table.shape[1], position, intercept)
                 return terms, Features(x, table.names)
@@ -92,6 +92,10 @@ class Terms:
         )
         terms.layout = layout
         return terms, terms._features(encoded, table.shape[0])
+
+    def __getstate__(self) -> dict[str, Any]:
+        derived = ("names", "layout") if self.is_plain else ("names",)
+        return {key: value for key, value in vars(self).items() if key not in derived}
 
     @lazy
     def layout(self) -> Layout:
@@ -123,6 +127,9 @@ class Terms:
             return self._labels
         return [name for term in self.terms for p in term.products for name in p.names()]
 
+    def names_by_term(self) -> dict[str, list[str]]:
+        return {t.name: self.names[t.columns.start : t.columns.stop] for t in self.terms}
+
     @property
     def width(self) -> int:
         return self.n_inputs if self.is_plain else len(self.names)
@@ -140,7 +147,8 @@ class Terms:
         table = read_table(X)
         if self.is_plain:
             self._check_width(table)
-            return Features(read_features(table, were_numbers=True).x, self.input_names)
+            x = table.numbers()
+            return Features(as_numbers(table) if x is None else x, self.input_names)
         evaluate = Evaluator(self._frame(table, self.variables), self.layout.learnt)
         encoded = self.layout.encode(evaluate, self.predictors.values(), unseen)
         return self._features(encoded, table.shape[0])
@@ -190,10 +198,14 @@ class Terms:
         ``changes`` gives one value, or one for each row, to input columns or to predictors that
         are flags or factors, such as ``I(age >= 65)``.
         """
-        return self._columns(self.terms, frame, changes or {}, hold_steps=False)
+        return self._columns(self.terms, frame, changes or {}, False, "ignore")
 
     def changed(
-        self, frame: Mapping[str, Values], changes: Mapping[str, Any], hold_steps: bool = False
+        self,
+        frame: Mapping[str, Values],
+        changes: Mapping[str, Any],
+        hold_steps: bool = False,
+        unseen: OnUnseen = "ignore",
     ) -> tuple[Array, Matrix]:
         """The positions of the model's columns that the changes reach, and those columns.
 
@@ -201,7 +213,7 @@ class Terms:
         """
         terms = [t for t in self.terms if not changes.keys().isdisjoint(t.variables + t.predictors)]
         positions = np.array([j for term in terms for j in term.columns], dtype=np.intp)
-        return positions, self._columns(terms, frame, changes, hold_steps)
+        return positions, self._columns(terms, frame, changes, hold_steps, unseen)
 
     def _columns(
         self,
@@ -209,6 +221,7 @@ class Terms:
         frame: Mapping[str, Values],
         changes: Mapping[str, Any],
         hold_steps: bool,
+        unseen: OnUnseen,
     ) -> Matrix:
         n_rows, inputs, encoded = len(next(iter(frame.values()), ())), dict(frame), {}
         for name, given in changes.items():
@@ -223,7 +236,7 @@ class Terms:
         learnt = self.layout.learnt
         evaluate = Evaluator(inputs, learnt, Evaluator(frame, learnt) if hold_steps else None)
         rest = [p for p in unique(term.parts for term in terms) if p.name not in encoded]
-        return assemble(terms, encoded | self.layout.encode(evaluate, rest, "ignore"), n_rows)
+        return assemble(terms, encoded | self.layout.encode(evaluate, rest, unseen), n_rows)
 
 
 def _values(given: Any, name: str) -> Values:
@@ -237,9 +250,9 @@ def _for_each_row(values: Any, n_rows: int) -> Any:
     return values if len(values) == n_rows else values[np.zeros(n_rows, dtype=np.intp)]
 
 
-def _offset_position(offset: Any, table: Table) -> int | None:
+def offset_position(offset: Any, table: Table) -> int | None:
     """The column that ``offset`` gives, or that a `Formula` made from an ``offset()`` term."""
-    position = offset_column(offset, Features(table, table.names), table.source)
+    position = offset_column(offset, table)
     names = table.names or ()
     found = {j for j, name in enumerate(names) if "offset(" in name and OFFSET_NAME.fullmatch(name)}
     if position is not None:
@@ -251,10 +264,8 @@ def _offset_position(offset: Any, table: Table) -> int | None:
 
 
 def _read_formula(formula: str, table: Table, offset: Any, allow: Collection[str]) -> Outline:
-    if offset is not None and not isinstance(offset, str):
-        offset = table.labels[
-            offset_column(offset, Features(table, table.names), table.source) or 0
-        ]
+    if not isinstance(offset, str) and (position := offset_column(offset, table)) is not None:
+        offset = table.labels[position]
     asked = outline(formula, table.positions, offset)
     if asked.random and "random" not in allow:
         raise ValueError(

@@ -100,8 +100,7 @@ class Formula(TransformerMixin, BaseEstimator):
         if not terms.width:
             raise ValueError(f"The formula {self.formula!r} makes no columns. Add a term.")
         self.model_terms_, self.variables_ = terms, list(terms.variables)
-        self.terms_ = {t.name: terms.names[t.columns.start : t.columns.stop] for t in terms.terms}
-        self.n_features_in_ = terms.n_inputs
+        self.terms_, self.n_features_in_ = terms.names_by_term(), terms.n_inputs
         for stale in ("feature_names_in_", "_saved_spec"):
             self.__dict__.pop(stale, None)
         if terms.input_names is not None:
