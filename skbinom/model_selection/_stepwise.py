@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.feature_selection import SelectorMixin
-from sklearn.utils import Tags, check_array
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._core.linalg.matrix import Columns
 from .._estimators.firth import FirthLogisticRegression
 from .._estimators.glm import BinomialGLMClassifier
 from .._inference.entry import analyze
-from .._input.features import Features
+from .._input.features import Features, check_finite
 from .._input.parameters import check_choice, check_number
 from .._input.tables import Table, check_columns, read_table, row_index, take_columns
 from .._input.values import Factor
@@ -227,9 +227,9 @@ class StepwiseSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
             check_columns(self, table)
         else:
             table = read_table(_as_frame(terms.transform(table), terms, X))
-        if not isinstance(table.source, np.ndarray) or table.source.dtype.kind != "f":
-            return _kept(table, self.support_)
-        return _kept(read_table(check_array(table.source, dtype=None)), self.support_)
+        if table.names is None and (x := table.numbers()) is not None:
+            check_finite(Features(x, None))
+        return _kept(table, self.support_)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The names of the columns that `transform` returns.

@@ -5,6 +5,7 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -54,6 +55,8 @@ TABLES = {
     "decimal": FRAME.map(Decimal),
     "pandas sparse": FRAME.astype(pd.SparseDtype(float, 0)),
     "polars": pl.from_pandas(FRAME).cast({"a": pl.Decimal(4, 1), "b": pl.Boolean, "c": pl.Int8}),
+    "arrow table": pa.table(FRAME.astype({"a": "Int64", "b": bool}).assign(c=FRAME.c.map(Decimal))),
+    "record batch": pa.record_batch(FRAME),
     "coo": sparse.coo_matrix(X),
     "integer csc": sparse.csc_array(X.astype(int)),
 }
@@ -115,10 +118,11 @@ BAD_DATA = {
     "contains NaN": (np.ma.masked_equal(X, 0), y, None),
     "infinity.*'x1'": (changed(X, -np.inf), y, None),
     "too large": (changed(X, 1e200), y, None),
-    "Column 1 of X holds strings.*OneHotEncoder": (changed(X, "7"), y, None),
-    "'b' of X holds strings": (FRAME.assign(b="male"), y, None),
-    "'s' of X holds strings": (pl.DataFrame({"s": ["a"] * 60}), y, None),
-    "'a' of X is categorical": (FRAME.astype({"a": "category"}), y, None),
+    "'x1' of X holds strings, such as '7', among numbers": (changed(X, "7"), y, None),
+    "Column 0 of X holds strings that spell numbers": (np.c_[X, LABELS["strings"]], y, None),
+    "'s' is missing.*position 0": (pl.DataFrame({"s": [None, *"ab" * 29, "a"]}), y, None),
+    "'a' is missing.*position 0": (FRAME.assign(a=FRAME.a.shift(), s="a"), y, None),
+    "LazyFrame.*collect": (pl.LazyFrame(X), y, None),
     "'b' of X holds values of type datetime": (FRAME.assign(b=pd.Timestamp("2020")), y, None),
     "duplicate column names": (FRAME.set_axis(list("aab"), axis=1), y, None),
     "some are not": (FRAME.set_axis(["a", 1, "c"], axis=1), y, None),
