@@ -23,6 +23,8 @@ _BATCH = 2**21
 # Half the width of a difference quotient, in standard deviations. Rounding leaves ten digits, and
 # a one-sided quotient, at the edge of the data, six.
 _NUDGE = 1e-6
+# The same for a rough curve: wide enough to span several jumps, and too narrow to flatten a bend.
+_CHORD = 0.1
 
 
 class Patch(NamedTuple):
@@ -156,7 +158,15 @@ class Population:
         They stay within the data, and on one side of zero, where any transformer is defined.
         """
         x, (least, most) = self.values(variable, setting), self.variables.limits(variable)
-        h = _NUDGE * self.variables.values(variable, self.variables.present(variable)).std()
+        data = self.variables.values(variable, self.variables.present(variable))
+        if variable.is_rough:
+            # Its slope is that of a chord between values of the data, jumps included.
+            h, data = _CHORD * data.std(), np.unique(data)
+            below = np.clip(np.searchsorted(data, x - h, "right") - 1, 0, len(data) - 2)
+            return data[below], data[
+                np.clip(np.searchsorted(data, x + h), below + 1, len(data) - 1)
+            ]
+        h = _NUDGE * data.std()
         starts = np.array([min(least, x.min()), *(step.above for step in variable.steps)])
         ends = np.array([*(step.below for step in variable.steps), max(most, x.max())])
         # A value with a step on each side has no slope of its own, and takes the nearest.

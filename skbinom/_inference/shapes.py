@@ -6,7 +6,7 @@ No transformer is understood. The input is set to chosen values, and the columns
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +22,8 @@ _GRID, _PARTS = 64, 8
 _FINE, _ROUNDS = 64, 6
 # The least step, as a share of the columns' range. Single precision leaves noise of 1e-7.
 _LEAST_STEP = 1e-5
+# A jump at a value is looked for within this share of the range.
+_NEAR = 1e-10
 # Rows that stand for the values of the inputs that share columns with this one.
 _CONTEXTS = 12
 # No more rows than this go through the pipeline to confirm that two levels are treated alike.
@@ -50,6 +52,8 @@ class Curve(NamedTuple):
     """Whether the columns are constant between jumps."""
     is_linear: bool = False
     steps: Sequence[Step] = ()
+    is_rough: bool = False
+    """Whether it has more jumps than can be listed, as ranks have at each tie."""
 
 
 @dataclass
@@ -74,8 +78,9 @@ class Probe:
         return mixed.reshape(-1, count) @ rng.uniform(1, 2, count)
 
 
-def curve_of(probe: Probe, distinct: Array) -> Curve:
-    """The shape of the columns between the sorted values of a numeric input."""
+def curve_of(probe: Probe, values: Array) -> Curve:
+    """The shape of the columns between the values of a numeric input."""
+    distinct, ties = np.unique(values, return_counts=True)
     grid = distinct[np.linspace(0, len(distinct) - 1, min(_GRID, len(distinct))).astype(int)]
     x = np.linspace(grid[:-1], grid[1:], _PARTS + 1, axis=1)
     # Two points close together in each gap, at a place where nobody would cut.
@@ -93,7 +98,27 @@ def curve_of(probe: Probe, distinct: Array) -> Curve:
     line = np.interp(x, grid[[0, -1]], [heights[0, 0], heights[-1, -1]])
     if np.abs(heights - line).max() <= 1e-10 * extent + rounding:
         return Curve(False, is_linear=True)
-    return Curve(False, steps=_steps(probe, x, heights, _LEAST_STEP * extent, distinct))
+    steps = _steps(probe, x, heights, _LEAST_STEP * extent, distinct)
+    commonest = distinct[np.argsort(-ties, kind="stable")[: 4 * _GRID]]
+    # One value may be singled out on purpose, with a step on each side.
+    singled_out = sum(b.below - a.above < _NEAR * np.ptp(grid) for a, b in pairwise(steps))
+    if singled_out > 1 or _has_other_jumps(
+        probe, commonest, grid[0], grid[-1], steps, _LEAST_STEP * extent
+    ):
+        return Curve(False, is_rough=True)
+    return Curve(False, steps=steps)
+
+
+def _has_other_jumps(
+    probe: Probe, values: Array, low: float, high: float, steps: list[Step], least: float
+) -> bool:
+    """Whether the columns move as far over a short distance from a value as over ten times that."""
+    distances = _NEAR * (high - low) * np.array([0, -1, 1, -10, 10])
+    x = np.clip(values[:, None] + distances, low, high)
+    heights = probe.signature(x.ravel()).reshape(x.shape)
+    near, far = np.split(np.abs(heights[:, 1:] - heights[:, :1]), 2, axis=1)
+    pieces = np.searchsorted([step.below for step in steps], x)
+    return bool(((near > least) & (near > 0.9 * far) & (pieces[:, 1:3] == pieces[:, :1])).any())
 
 
 def _steps(probe: Probe, x: Array, heights: Array, least: float, distinct: Array) -> list[Step]:

@@ -37,6 +37,7 @@ class Variable(NamedTuple):
     """What is compared, reference first. A variable that has a slope has none."""
     is_linear: bool = False
     steps: Sequence[Step] = ()
+    is_rough: bool = False
 
     @property
     def is_flag(self) -> bool:
@@ -146,9 +147,13 @@ class Variables:
         probe = Probe(self.preprocessing, name, columns, np.setdiff1d(columns, shared), contexts)
         is_flag = len(distinct) == 2 and distinct.tolist() == [0, 1]
         is_number = is_numeric and not is_flag
-        curve = curve_of(probe, distinct.astype(float)) if is_number else Curve(is_flat=True)
+        curve, bare = Curve(is_flat=True), Variable(name, [name], columns)
+        if is_number:
+            curve = curve_of(probe, self.values(bare, self.present(bare)))
         if not curve.is_flat:
-            return Variable(name, [name], columns, is_linear=curve.is_linear, steps=curve.steps)
+            return bare._replace(
+                is_linear=curve.is_linear, steps=curve.steps, is_rough=curve.is_rough
+            )
         if len(bands := bands_of(probe, distinct, is_numeric)) < 2:
             return None
         is_factor = not is_number or len(distinct) <= max(len(bands), _FEW_VALUES)

@@ -14,6 +14,7 @@ from sklearn.preprocessing import (
     FunctionTransformer,
     KBinsDiscretizer,
     OneHotEncoder,
+    QuantileTransformer,
     StandardScaler,
 )
 
@@ -90,6 +91,15 @@ def test_scikit_learns_cuts_and_references(step, column, contrasts):
     after, before = (values[band.split()[0]] for band in contrasts[0].split(" vs "))
     expected = risk(model, **{column: after}) - risk(model, **{column: before})
     assert effects.estimate.iloc[0] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("column", ["age", "band"])
+def test_ranks_jump_at_every_tie_and_still_have_one_slope(column):
+    model = make_pipeline(QuantileTransformer(n_quantiles=200), BinomialGLMClassifier())
+    effects = analyze(model.fit(X[[column]], y), X[[column]], y).marginal_effects()
+    assert effects.contrast.tolist() == ["slope"]
+    # The column is uniform, so its ranks are nearly a straight line.
+    assert_allclose(effects.estimate, analysed(column).marginal_effects().estimate, rtol=0.05)
 
 
 @pytest.mark.parametrize("formula", ["log(dose)", "sqrt(age - 18)", "ns(age, 4)", "abs(age - 50)"])
