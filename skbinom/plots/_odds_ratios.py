@@ -8,7 +8,6 @@ from matplotlib import ticker
 
 from .._inference.labels import show_setting
 from ._display import GUIDE, AnalysisDisplay, text
-from ._event import name_event
 
 
 class OddsRatioDisplay(AnalysisDisplay):
@@ -68,7 +67,7 @@ class OddsRatioDisplay(AnalysisDisplay):
         ax.plot(table.estimate, rows, "s", color="C0", markersize=5)
         ax.axvline(1, **GUIDE)
         ax.set(xscale="log", xlabel=f"Odds ratio ({100 * self.level:g}% interval)")
-        name_event(ax, table.index.name)
+        self._name_event(table.index.name)
         ax.set_ylim(len(table) - 0.5, -0.5)
         decades = np.ptp(np.log10(ax.get_xlim()))
         if decades < 0.7:

@@ -16,7 +16,6 @@ from .._inference.labels import event_of, event_title
 from .._input.parameters import check_count
 from .._input.vectors import read_vector
 from ._display import DASHES, MARKERS, AnalysisDisplay, text
-from ._event import name_event
 
 
 class ProbabilityDisplay(AnalysisDisplay):
@@ -149,7 +148,7 @@ class ProbabilityDisplay(AnalysisDisplay):
         if levels is not None:
             ax.set_xticks(range(len(levels)), map(text, levels))
         ax.set(xlabel=text(self.variable), ylabel="Probability")
-        name_event(ax, self.curves.columns.name)
+        self._name_event(self.curves.columns.name)
         if self.held:
             held = ", ".join(f"{text(name)} = {text(value)}" for name, value in self.held.items())
             # The end of the line is left for the event.

@@ -9,7 +9,6 @@ from .._core.threads import numerics
 from .._inference.likelihood_fit import LikelihoodFit
 from .._inference.profile_curve import profile_curve
 from ._display import GUIDE, AnalysisDisplay, text
-from ._event import name_event
 
 
 class ProfileDisplay(AnalysisDisplay):
@@ -76,7 +75,7 @@ class ProfileDisplay(AnalysisDisplay):
             [row.conf_low, row.conf_high], np.full(2, self.cutoff), "o", color="C0", label=label
         )
         ax.set(xlabel=f"Coefficient of {text(row.name)}", ylabel="Likelihood-ratio statistic")
-        name_event(ax, curve.columns.name)
+        self._name_event(curve.columns.name)
         ax.set_ylim(0, 2 * self.cutoff)
         ax.legend(fontsize="small", loc="upper center", framealpha=0.9, edgecolor="none")
         return self

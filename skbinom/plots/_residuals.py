@@ -11,7 +11,6 @@ from .._input.parameters import check_choice
 from ..metrics._hosmer_lemeshow import risk_groups
 from ..metrics._scored import Scored
 from ._display import GUIDE, AnalysisDisplay, text
-from ._event import name_event
 
 KINDS = ("fitted", "qq", "binned", "leverage")
 
@@ -90,7 +89,7 @@ class ResidualDisplay(AnalysisDisplay):
         axes = self._grid(ax, 1, 1, (5.6, 4.0)) if kind else self._grid(ax, 2, 2, (8.0, 6.2))
         for name, panel in zip([kind] if kind else KINDS, axes.flat, strict=True):
             getattr(self, f"_draw_{name}")(panel)
-        name_event(axes[0, -1], self.observations.columns.name)
+        self._name_event(self.observations.columns.name)
         return self
 
     def _scatter(self, ax: Any, x: Any, y: Any) -> None:

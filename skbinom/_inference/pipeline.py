@@ -1,5 +1,0 @@
-"""Moved."""
-
-from .._input.pipelines import output_names
-
-__all__ = ["output_names"]
