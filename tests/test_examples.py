@@ -22,9 +22,12 @@ def test_titanic_from_kaggles_files_to_a_submission(tmp_path):
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
 
     assert not run.stderr
-    for text in ["FirthLogisticRegression", "cloglog", "SMOTE", "Sex_female", "AIC"]:
+    for text in ["FirthLogisticRegression", "cloglog", "SMOTE", "importance", "share a ticket"]:
         assert text in run.stdout
-    assert "NaN" not in run.stdout.partition("The plain model")[0]
+    assert "NaN" not in run.stdout.partition("The winner")[0]
+    board = run.stdout.split("\n\n")[1].splitlines()[1:]
+    assert len(board) == 10
+    assert board[0].split()[0] == "BinomialAdditiveClassifier"
     submission = pd.read_csv(tmp_path / "submission.csv")
     assert list(submission) == ["PassengerId", "Survived"]
     assert submission.PassengerId.tolist() == test.PassengerId.tolist()

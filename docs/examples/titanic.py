@@ -12,13 +12,18 @@ import pandas as pd
 from imblearn.over_sampling import SMOTE, RandomOverSampler
 from imblearn.pipeline import Pipeline, make_pipeline
 from imblearn.under_sampling import RandomUnderSampler
-from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_validate
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from skbinom import BinomialGLMClassifier, FirthLogisticRegression, ResampledClassifier, datasets
+from skbinom import (
+    BinomialAdditiveClassifier,
+    BinomialGLMClassifier,
+    FirthLogisticRegression,
+    ResampledClassifier,
+    datasets,
+)
 from skbinom.metrics import SCORERS
 
 SAMPLERS = {
@@ -29,18 +34,20 @@ SAMPLERS = {
 }
 FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)
 NUMBERS = ["Age", "SibSp", "Parch", "Fare"]
+TEXTS = ["Ticket", "Cabin", "Embarked"]
+COLUMNS = ["Sex", "Pclass", *NUMBERS, *TEXTS]
 LEVELS = {"Sex": ["female", "male"], "Pclass": [1, 2, 3], "Survived": [0, 1]}
 
 
 def read(path, key):
     """One of Kaggle's files, in which ``key`` is the column that only this one needs."""
     try:
-        table = pd.read_csv(path, usecols=[key, "Sex", "Pclass", *NUMBERS])
+        table = pd.read_csv(path, usecols=[key, *COLUMNS], dtype=dict.fromkeys(TEXTS, str))
     except (OSError, ValueError) as error:
         sys.exit(f"Cannot read {path}: {error}\nPass Kaggle's file as it was downloaded.")
     if table.empty:
         sys.exit(f"{path} has no passengers. Pass Kaggle's file as it was downloaded.")
-    for name, column in table.items():
+    for name, column in table.drop(columns=TEXTS).items():
         values = column if name == "Sex" else pd.to_numeric(column, errors="coerce")
         good = values.isin(LEVELS[name]) if name in LEVELS else np.isfinite(values) | column.isna()
         if not good.all():
@@ -60,13 +67,22 @@ def make_search():
         verbose_feature_names_out=False,
     )
     pipeline = Pipeline([("columns", columns), ("model", ResampledClassifier())])
-    grid = {
+    links = ["logit", "probit", "cloglog"]
+    linear = {
         "model__estimator": [BinomialGLMClassifier(), FirthLogisticRegression()],
-        "model__estimator__link": ["logit", "probit", "cloglog"],
+        "model__estimator__link": links,
         "model__estimator__alpha": [0.0, 0.01],
         "model__sampler": list(SAMPLERS.values()),
     }
-    return GridSearchCV(pipeline, grid, scoring=SCORERS, refit="deviance", cv=FOLDS, n_jobs=-1)
+    # The additive model takes the columns as they are, with their strings and missing values.
+    additive = {
+        "columns": ["passthrough"],
+        "model": [BinomialAdditiveClassifier()],
+        "model__link": links,
+    }
+    return GridSearchCV(
+        pipeline, [linear, additive], scoring=SCORERS, refit="deviance", cv=FOLDS, n_jobs=-1
+    )
 
 
 def bare_and_corrected(columns, X, y):
@@ -84,18 +100,33 @@ def bare_and_corrected(columns, X, y):
 
 
 def leaderboard(search):
-    results = pd.DataFrame(search.cv_results_).sort_values("rank_test_deviance")
     names = {type(sampler): name for name, sampler in SAMPLERS.items()}
-    return pd.DataFrame(
+    settings = pd.DataFrame(
         {
-            "estimator": [type(model).__name__ for model in results.param_model__estimator],
-            "link": results.param_model__estimator__link,
-            "alpha": results.param_model__estimator__alpha,
-            "sampler": [names[type(parameters["model__sampler"])] for parameters in results.params],
-            "deviance": -results.mean_test_deviance,
-            "auroc": results.mean_test_auroc,
-            "hosmer_lemeshow": -results.mean_test_hosmer_lemeshow,
+            "estimator": type(row.get("model") or row["model__estimator"]).__name__,
+            "link": row.get("model__link") or row["model__estimator__link"],
+            "alpha": row.get("model__estimator__alpha", "auto"),
+            "sampler": names[type(row.get("model__sampler"))],
         }
+        for row in search.cv_results_["params"]
+    )
+    scores = {name: np.abs(search.cv_results_[f"mean_test_{name}"]) for name in SCORERS}
+    return settings.assign(**scores).sort_values("deviance")
+
+
+def describe(winner):
+    """What the best pipeline has learnt."""
+    model = winner["model"]
+    if not isinstance(model, BinomialAdditiveClassifier):
+        print(model.summary(feature_names=winner["columns"].get_feature_names_out()))
+        return
+    print(model.summary())
+    for first, second in model.interactions_:
+        print(f"\nWhat {first}:{second} adds to the effects of {first} and {second}\n")
+        print(model.term_table(f"{first}:{second}").estimate.unstack().round(2))
+    print(
+        "\nRelatives share a ticket and often a fate, and they fall in different folds, as they do\n"
+        "in Kaggle's split. So part of this score would not carry over to new families."
     )
 
 
@@ -106,22 +137,22 @@ def main():
     arguments = parser.parse_args()
     train = read(arguments.train, "Survived") if arguments.train else datasets.load_titanic()
     test = read(arguments.test, "PassengerId") if arguments.test else None
-    X, y = train.drop(columns="Survived"), train.Survived
+    X, y = train[COLUMNS], train.Survived
 
     search = make_search().fit(X, y)
-    print("Five-fold cross-validation, best deviance first\n")
-    print(leaderboard(search).round(4).to_string(index=False))
+    board = leaderboard(search)
+    print(f"The ten best of {len(board)} models, by deviance in five-fold cross-validation\n")
+    print(board.head(10).round(4).to_string(index=False))
 
     columns = search.estimator["columns"]
     print("\nSMOTE with and without the correction of its probabilities\n")
     print(bare_and_corrected(columns, X, y).round(4))
 
-    plain = make_pipeline(clone(columns), BinomialGLMClassifier()).fit(X, y)
-    print("\nThe plain model, with numeric columns in standard deviations\n")
-    print(plain[-1].summary(feature_names=plain[0].get_feature_names_out()))
+    print("\nThe winner, refitted to all passengers\n")
+    describe(search.best_estimator_)
 
     if test is not None:
-        submission = test[["PassengerId"]].assign(Survived=search.predict(test))
+        submission = test[["PassengerId"]].assign(Survived=search.predict(test[COLUMNS]))
         submission.to_csv("submission.csv", index=False)
         print(f"\nWrote submission.csv with {len(submission)} passengers.")
 
