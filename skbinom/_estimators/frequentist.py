@@ -153,21 +153,6 @@ class FrequentistClassifier(LinearClassifier):
     bic_: float
     dispersion_: float
 
-    _method = property(lambda self: self.record_.method)
-    _correction = property(lambda self: self.record_.correction)
-    _shrunk = property(lambda self: self.record_.shrunk)
-    _quasi = property(lambda self: self.record_.quasi)
-    _class_weights = property(lambda self: self.record_.class_weights)
-    _resampled = property(lambda self: self.record_.resampled)
-    _statistics = statistics
-    _notes = notes
-
-    def _wald_df(self) -> float:
-        return self.record_.wald_df
-
-    def _title(self) -> str:
-        return self.record_.title
-
     def _from_format_1(self, state: dict[str, Any]) -> dict[str, Any]:
         state = super()._from_format_1(state)
         fields = ["correction", "shrunk", "quasi", "class_weights", "resampled", "limits"]

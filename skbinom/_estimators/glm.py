@@ -11,7 +11,6 @@ from .._core.fitting.fit import Fit
 from .._core.fitting.maximum_likelihood import limit, maximum_likelihood
 from .._core.fitting.problem import prepare
 from .._core.optimize.newton import Stopping
-from .._core.penalized.elastic_net import ElasticNet
 from .._core.threads import numerics
 from .._input.parameters import check_choice, check_flag, check_number
 from .._typing import Array
@@ -19,6 +18,7 @@ from ..exceptions import SeparationError, SeparationWarning
 from ..links import Link
 from .frequentist import FrequentistClassifier, fitted_attributes, warn_unless_converged
 from .notes import standardisation_advice
+from .penalty import fit_penalized
 from .separation import describe_separation
 from .training import TrainingOutline
 
@@ -43,6 +43,13 @@ class BinomialGLMClassifier(FrequentistClassifier):
     standardize : bool, default=True
         Penalise each coefficient per standard deviation of its column, over trials. A factor's
         levels share one scale. ``coef_`` is in the units of the input either way.
+    penalty_factor : dict or array-like, optional
+        What multiplies each coefficient's penalty, by column or term, as in ``{"dose": 0}``; 1 if
+        not named. Infinity leaves a column out. It is glmnet's ``penalty.factor``, not rescaled.
+    bounds : dict or pair of array-like, optional
+        Limits in the units of ``coef_``: by column or term, as in ``{"income": (0, None)}``, or
+        ``(lower, upper)``, each None, a number, or one for each coefficient. A fit that reaches a
+        bound has no standard errors.
     fit_intercept : bool, default=True
     offset : str or int, optional
         The name or position of a column of ``X`` whose coefficient is fixed at 1.
@@ -80,7 +87,8 @@ class BinomialGLMClassifier(FrequentistClassifier):
     aliased_ : ndarray of bool, shape (n_columns,)
         Columns that depend on earlier ones, whose coefficient is 0.
     separated_ : bool
-        Whether the maximum likelihood estimate fails to exist. False in a penalised fit.
+        Whether the maximum likelihood estimate fails to exist. With a penalty or bounds, whether
+        the columns that they leave free separate the data.
     on_boundary_ : bool
         Whether a bounded link's optimum has a fitted probability of 0 or 1.
     converged_ : bool
@@ -108,6 +116,8 @@ class BinomialGLMClassifier(FrequentistClassifier):
         alpha: float = 0.0,
         l1_ratio: float = 0.0,
         standardize: bool = True,
+        penalty_factor: Any = None,
+        bounds: Any = None,
         fit_intercept: bool = True,
         offset: str | int | None = None,
         weight_type: str = "auto",
@@ -123,6 +133,8 @@ class BinomialGLMClassifier(FrequentistClassifier):
         self.alpha = alpha
         self.l1_ratio = l1_ratio
         self.standardize = standardize
+        self.penalty_factor = penalty_factor
+        self.bounds = bounds
         self.fit_intercept = fit_intercept
         self.offset = offset
         self.weight_type = weight_type
@@ -159,16 +171,18 @@ class BinomialGLMClassifier(FrequentistClassifier):
         """
         link = self._checked_link()
         self._check_parameters()
+        is_plain = not self.alpha and self.bounds is None
         with numerics():
-            climbed = None if self.alpha else link
+            climbed = link if is_plain else None
             training = self._read_anywhere(X, y, sample_weight, climbed, self.alpha > 0)
             if training.class_weights and self.dispersion != 1:
                 raise ValueError(
                     "dispersion cannot be combined with class_weight, whose sandwich standard "
                     "errors do not rest on a dispersion. Leave one of them out."
                 )
-            solve = self._fit_penalized if self.alpha else self._fit_plain
-            fit, aliasing, method = solve(training, link, self._stopping(training))
+            stopping, warm = self._stopping(training), self._warm(training)
+            solve = _fit_plain if is_plain else fit_penalized
+            fit, aliasing, method = solve(self, training, link, stopping, warm)
             fitted = fitted_attributes(
                 training,
                 link,
@@ -176,8 +190,8 @@ class BinomialGLMClassifier(FrequentistClassifier):
                 aliasing,
                 method=method,
                 correction="flac" if method == "jeffreys" else None,
-                shrunk=self.alpha > 0,
-                stopping=self._stopping(training),
+                shrunk=method in ("penalized", "bounded"),
+                stopping=stopping,
                 dispersion=self.dispersion,
             )
         warn_unless_converged(fit, self.max_iter)
@@ -203,44 +217,42 @@ class BinomialGLMClassifier(FrequentistClassifier):
         else:
             check_number("dispersion", self.dispersion, closed=False)
 
-    def _warm(self, training: TrainingOutline, kept: Array) -> Array | None:
-        """The previous coefficients of the columns in play, if they are to be used."""
+    def _warm(self, training: TrainingOutline) -> Array | None:
+        """The previous intercept and coefficients, if they are to be used."""
         previous = self.warm_start and self.__sklearn_is_fitted__()
         if not previous or self.separated_ or self.record_.terms.names != training.terms.names:
             return None
-        return np.r_[self.intercept_, self.coef_[0]][training.design.basis.positions[kept]]
+        return np.append(self.intercept_, self.coef_)
 
-    def _fit_penalized(
-        self, training: TrainingOutline, link: Link, stopping: Stopping
-    ) -> tuple[Fit, Aliasing, str]:
-        net = ElasticNet.of(training.design, link, self.standardize)
-        penalty = net.penalty(self.alpha, self.l1_ratio)
-        fit = net.fit(penalty, stopping, self._warm(training, net.kept))
-        return fit, Aliasing(net.kept, np.empty(0)), "penalized"
 
-    def _fit_plain(
-        self, training: TrainingOutline, link: Link, stopping: Stopping
-    ) -> tuple[Fit, Aliasing, str]:
-        problem, aliasing = prepare(training.design)
-        found = maximum_likelihood(problem, link, stopping, self._warm(training, aliasing.kept))
-        if isinstance(found, Fit):
-            return found, aliasing, "ml"
+def _fit_plain(
+    model: BinomialGLMClassifier,
+    training: TrainingOutline,
+    link: Link,
+    stopping: Stopping,
+    warm: Array | None,
+) -> tuple[Fit, Aliasing, str]:
+    """Maximum likelihood or, if there is no maximum, what ``on_separation`` asks for."""
+    problem, aliasing = prepare(training.design)
+    warm = None if warm is None else warm[training.design.basis.positions[aliasing.kept]]
+    found = maximum_likelihood(problem, link, stopping, warm)
+    if isinstance(found, Fit):
+        return found, aliasing, "ml"
 
-        cause = describe_separation(found, training)
-        finite = "FirthLogisticRegression or alpha > 0" if link.unbounded else "alpha > 0"
-        remedy = f"Use {finite}, or merge sparse levels.{standardisation_advice(link)}"
-        if self.on_separation == "raise":
-            raise SeparationError(f"{cause} {remedy}")
-        use_firth = self.on_separation == "firth" and link.unbounded
+    cause = describe_separation(found, training)
+    if model.on_separation == "firth" and link.unbounded:
         outcome = (
             "Firth's method with the FLAC correction was used instead; fit "
             "FirthLogisticRegression to choose that yourself."
-            if use_firth
-            else "The fit is the likelihood's limit, in which those coefficients are arbitrarily "
-            f"large. {remedy}"
         )
         warnings.warn(f"{cause} {outcome}", SeparationWarning, stacklevel=3)
-        if use_firth:
-            fit = firth(problem, link, Method(correction="flac"), stopping, found)
-            return fit, aliasing, "jeffreys"
-        return limit(problem, link, found, stopping), aliasing, "limit"
+        fit = firth(problem, link, Method(correction="flac"), stopping, found)
+        return fit, aliasing, "jeffreys"
+
+    finite = "FirthLogisticRegression or alpha > 0" if link.unbounded else "alpha > 0"
+    remedy = f"Use {finite}, or merge sparse levels.{standardisation_advice(link)}"
+    if model.on_separation == "raise":
+        raise SeparationError(f"{cause} {remedy}")
+    outcome = "The fit is the likelihood's limit, where those coefficients are arbitrarily large."
+    warnings.warn(f"{cause} {outcome} {remedy}", SeparationWarning, stacklevel=3)
+    return limit(problem, link, found, stopping), aliasing, "limit"

@@ -9,7 +9,6 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from .._core.linalg.matrix import Matrix
-from .._input.features import Features
 from .._input.parameters import check_count, check_flag, check_number
 from .._input.response import check_length, read_response
 from .._typing import Array
@@ -41,17 +40,6 @@ class LinearClassifier(LinkClassifier):
     intercept_: Array
     aliased_: Array
     n_features_in_: int
-
-    _offset = property(lambda self: self.record_.offset)
-    _has_intercept = property(lambda self: self.record_.intercept)
-    _grouped = property(lambda self: self.record_.grouped)
-    _predictor = property(lambda self: predictor(self))
-
-    def _read_new(self, X: Any) -> Features:
-        return model_columns(self, X)
-
-    def _map_blocks(self, X: Any, function: Any, width: int, row_cost: int = 1) -> Array:
-        return map_blocks(model_columns(self, X), function, width, row_cost)
 
     @property
     def coef_names_(self) -> Array:

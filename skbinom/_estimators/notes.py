@@ -65,6 +65,8 @@ def notes(model: FrequentistClassifier, names: Sequence[str]) -> list[str]:
         lines.append(f"Offset, with its coefficient fixed at 1: {columns[record.offset]}")
     if model.separated_:
         shown = "its limit" if record.method == "limit" else "a bias-reduced fit"
+        if record.method in ("penalized", "bounded"):
+            shown = "finite under a weak prior on the free slopes"
         lines.append(
             f"The data are separated, so no maximum likelihood estimate exists; this is {shown}."
             + standardisation_advice(record.link)
@@ -74,7 +76,12 @@ def notes(model: FrequentistClassifier, names: Sequence[str]) -> list[str]:
             "A fitted probability is 0 or 1. Standard errors do not hold on that edge."
             + standardisation_advice(record.link) * (not model.separated_)
         )
-    if record.shrunk:
+    if record.method == "bounded":
+        lines.append(
+            "A bound is reached, where estimates are not normal, so there are no standard errors, "
+            "tests, AIC or BIC. skbinom.bootstrap shows their spread."
+        )
+    elif record.shrunk:
         lines.append(
             "The penalty biases the estimates towards 0, so there are no standard errors, "
             "tests, AIC or BIC."

@@ -43,7 +43,7 @@ class FitRecord:
     correction: str | None = None
     """``"flic"`` or ``"flac"``, if one was applied."""
     shrunk: bool = False
-    """Whether a ridge or lasso penalty voids standard errors and criteria."""
+    """Whether a penalty, or a bound that is reached, voids standard errors and criteria."""
     quasi: bool = False
     """Whether the dispersion was estimated."""
     resampled: bool = False

@@ -106,6 +106,9 @@ def assemble(
 
     squares, totals = design.sum(sums)
     design.lengths = np.sqrt(squares)
+    if response.is_plain and weights is None:
+        # With one trial to a row these are the moments too, which spares a penalised fit a pass.
+        design.moment_sums = np.array([totals[: len(squares)], squares])
     if not design.lengths.sum() < _LONGEST_COLUMN or response.occupied is not None:
         check_finite(features)
     if terms.offset is not None:

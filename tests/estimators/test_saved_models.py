@@ -1,5 +1,6 @@
 import json
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -39,7 +40,10 @@ def test_format_1_predicts_and_summarises_as_its_own_release_did(name):
     neither = model.predict_proba(X[:3].assign(male=0.0, female=0.0))[:, 1]
     assert_allclose(neither, PRINTED[name]["breaking_the_aliasing"], rtol=1e-12)
     last = model[-1] if name == "pipeline" else getattr(model, "estimator_", model)
-    assert str(last.summary()).split("\n") == PRINTED[name]["summary"]
+    summary = last.summary()
+    # Bayesian tables have since gained this column.
+    summary = replace(summary, table=summary.table.drop(columns="p_positive", errors="ignore"))
+    assert str(summary).split("\n") == PRINTED[name]["summary"]
 
 
 def test_fractional_weights_of_format_1_stay_frequencies():

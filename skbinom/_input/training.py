@@ -1,3 +1,0 @@
-"""Moved to `skbinom._estimators.training`."""
-
-from .._estimators.training import *  # noqa: F403
