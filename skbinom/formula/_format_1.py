@@ -17,6 +17,7 @@ from .._input.tables import Table, to_pandas_column
 from .._input.values import Factor, is_missing
 from .._input.vectors import where
 from .._typing import Array
+from ._layout import report_unseen
 
 
 @dataclass(frozen=True)
@@ -43,32 +44,28 @@ class SavedSpec:
         return z
 
     def _column(self, table: Table, name: str) -> Any:
+        """The column in a dtype that formulaic reads as it did at fit."""
         values = table.column(name)
         if (missing := is_missing(values)).any():
             raise ValueError(f"Column {name!r} is missing {where(missing)}. Drop those rows.")
-        states = self.model_spec.encoder_state
-        own = (s for expr, (_, s) in states.items() if re.fullmatch(_bare(name), expr))
-        if levels := next((tuple(s["categories"]) for s in own if "categories" in s), None):
-            column = Column(name, "factor", levels)
-            if unseen := column.unseen(values):
-                raise ValueError(
-                    f"Column {name!r} has the level(s) {unseen[:10]}, which fit did not see. Drop "
-                    "or recode those rows, or refit with them."
-                )
-            if name in states:
-                return pd.Categorical.from_codes(column.codes(values), levels, _is_ordered(values))
-            return pd.Index(levels)[column.codes(values)]
+        if (known := self._levels(name)) is not None:
+            if unseen := known.unseen(values):
+                report_unseen(f"Column {name!r}", unseen, "raise")
+            codes, is_ordered = known.codes(values), getattr(values, "is_ordered", False)
+            if is_ordered or "categories" in self._state(name):
+                return pd.Categorical.from_codes(codes, known.levels, is_ordered)
+            return pd.Series(known.levels).to_numpy()[codes]
         if isinstance(values, Factor):
             return pd.Series(to_pandas_column(values), dtype=None if values.is_declared else object)
-        return values.astype(
-            {"i": np.int64, "u": np.int64, "f": float}.get(values.dtype.kind, values.dtype)
-        )
+        return Column.learn(name, values).read(values)
 
+    def _state(self, expression: str) -> dict[str, Any]:
+        return self.model_spec.encoder_state.get(expression, (None, {}))[1]
 
-def _bare(name: str) -> str:
-    """The factors whose levels are the column's own values."""
-    return rf"(C\(`?{re.escape(name)}`?(,.*)?\))|{re.escape(name)}"
-
-
-def _is_ordered(values: Any) -> bool:
-    return isinstance(values, Factor) and values.is_ordered
+    def _levels(self, name: str) -> Column | None:
+        """Those of the column, if it or its ``C()`` is a factor."""
+        pattern = rf"{re.escape(name)}|C\(`?{re.escape(name)}`?(,.*)?\)"
+        for expression in self.model_spec.encoder_state:
+            if re.fullmatch(pattern, expression) and "categories" in self._state(expression):
+                return Column(name, "factor", tuple(self._state(expression)["categories"]))
+        return None

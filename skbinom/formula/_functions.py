@@ -265,15 +265,6 @@ def _matches(pattern: str, x: Any, ignore_case: bool = False, fixed: bool = Fals
     return factor.spread(found.to_numpy(bool), False)
 
 
-def _missing_as_level(x: Any) -> Factor:
-    factor = to_factor(x)
-    known = len(factor.levels) - factor.n_unseen
-    codes = np.where(factor.codes == MISSING, known, factor.codes + np.intp(factor.codes >= known))
-    return replace(
-        factor, codes=codes, levels=(*factor.levels[:known], "NA", *factor.levels[known:])
-    )
-
-
 def _coalesce(x: Any, value: Any) -> Any:
     return _ifelse(is_missing(x), value, x)
 
@@ -311,7 +302,6 @@ STEPS: dict[str, Callable[..., Any]] = {
     "np.digitize": partial(_looked_up, np.digitize),
     "paste": paste,
     "paste0": partial(paste, sep=""),
-    "addNA": _missing_as_level,
     "grepl": _matches,
     "tolower": lambda x: relabelled(x, lambda level: _text(level).lower()),
     "toupper": lambda x: relabelled(x, lambda level: _text(level).upper()),

@@ -97,6 +97,21 @@ def with_contrast(x: Any, contrasts: Any = None, *, levels: Any = None, base: An
 
 
 @dataclass(frozen=True, eq=False)
+class WithMissing:
+    levels: Levels
+
+    def __call__(self, x: Any) -> Factor:
+        x = to_factor(x)
+        codes = np.where(x.codes == MISSING, np.intp(len(x.levels)), x.codes)
+        return self.levels(Factor(codes, (*x.levels, "<NA>")))
+
+
+def add_na(x: Any) -> WithMissing:
+    """R's ``addNA``: a missing value is a last level."""
+    return WithMissing(factor(np.array([]), (*factor(x).column.levels, "<NA>")))
+
+
+@dataclass(frozen=True, eq=False)
 class Combinations:
     sep: str
     levels: Levels
@@ -178,6 +193,7 @@ FACTORS: dict[str, Callable[..., Any]] = {
     "relevel": relevel,
     "C": with_contrast,
     "cut": cut,
+    "addNA": add_na,
     "interaction": interaction,
 }
 LEARNERS: dict[str, Callable[..., Any]] = {

@@ -136,11 +136,9 @@ class _Parser:
             right = self.expression(precedence + (not is_power))
             if precedence == left.precedence == _COMPARE and op not in ("==", "!="):
                 raise self.fail("comparisons cannot be chained. Join them with &.")
-            # A comparison beside & or | keeps its parentheses, which Python needs.
-            bare = _SUM if precedence <= _AND else precedence
             sides = (
-                _wrapped(left, precedence if left.op == op and not is_power else bare + is_power),
-                _wrapped(right, bare + (bare == precedence and not is_power)),
+                _wrapped(left, precedence + is_power),
+                _wrapped(right, precedence + (not is_power)),
             )
             text = (op if op in ("^", ":") else f" {op} ").join(sides)
             left = Node(op, text, (left, right), precedence=precedence)
@@ -267,4 +265,6 @@ class _Parser:
 
 
 def _wrapped(node: Node, least: int) -> str:
-    return node.text if node.precedence >= least else f"({node.text})"
+    # A comparison keeps its parentheses beside & and |, where Python needs them.
+    is_bare = node.precedence >= least and node.precedence != _COMPARE
+    return node.text if is_bare else f"({node.text})"

@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.compose import make_column_transformer
@@ -145,3 +146,15 @@ def test_expand_refuses_what_it_cannot_do():
         expand([[1]], counts([1], trials=1e12))
     with pytest.raises(ValueError, match="whole numbers"):
         expand([[1], [2]], [0, 1], sample_weight=[0.5, 1])
+
+
+@pytest.mark.parametrize("convert", [lambda X: X, pl.from_pandas, pa.table])
+def test_raw_frames_are_aggregated_and_expanded(convert):
+    passengers = datasets.load_titanic()
+    X = passengers[["Sex", "Embarked", "Pclass"]]
+    patterns, grouped = aggregate(convert(X), passengers.Survived)
+    assert type(patterns) is type(convert(X))
+    assert len(grouped) == len(X.drop_duplicates())
+    rows, labels = expand(patterns, grouped)
+    assert type(rows) is type(patterns)
+    assert_array_equal(aggregate(rows, labels)[1], grouped)
