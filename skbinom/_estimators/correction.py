@@ -14,8 +14,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils import get_tags
 
 from .._core.data.response import Response
-from .._input.pipelines import named_offset, parameters, transformed, unwrap
-from .._input.tables import read_table, take_rows
+from .._input.pipelines import parameters, transformed, unwrap
+from .._input.tables import take_rows
 from .._resampling.draws import with_replacement
 from .._resampling.samplers import resample, with_scaled_sizes
 from .._resampling.trials import Trials, sampling_weights, unweighted
@@ -72,12 +72,12 @@ def offset_values(model: Any, X: Any) -> Array | float:
     steps, final = unwrap(model)
     if not (is_ours(final) and has_linear_log_odds(final)):
         return 0.0
-    if (position := final.record_.offset) is None and final.offset is None:
+    name = final.inputs_.offset_name if final.record_.method == "additive" else None
+    if (position := final.record_.offset) is None and name is None:
         return 0.0
     without, X = copy(final), transformed(steps, X)[-1]
-    if position is None:
-        # An additive model has no coefficient for it.
-        return np.asarray(read_table(X).column(named_offset(final, X)), dtype=float)
+    if name is not None:
+        return final.contributions(X)[name].to_numpy()
     without.coef_ = np.where(np.arange(final.coef_.size) == position, 0.0, final.coef_)
     return final.decision_function(X) - without.decision_function(X)
 

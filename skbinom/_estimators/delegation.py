@@ -95,7 +95,7 @@ def _weight_argument(model: Any) -> str:
             )
         name, final = model.steps[-1]
         return f"{name}__{_weight_argument(final)}"
-    if has_fit_parameter(model, "sample_weight"):
+    if isinstance(model, BinomialClassifier) or has_fit_parameter(model, "sample_weight"):
         return "sample_weight"
     if hasattr(model, "estimator"):
         return _weight_argument(model.estimator)

@@ -39,7 +39,12 @@ def unwrap_resampled(model: Any) -> tuple[list[Any], Any]:
 
 def parameters(model: Any, ending: str = "") -> dict[str, Any]:
     """The parameters, of a model and of all inside it, whose names have this ending."""
-    every = model.get_params() if hasattr(model, "get_params") else {}
+    every = vars(model) if hasattr(model, "get_params") else {}
+    # Reading a signature costs a third as much as a small fit, and only nesting calls for it.
+    if any(
+        hasattr(value, "get_params") or isinstance(value, list | tuple) for value in every.values()
+    ):
+        every = model.get_params()
     return {name: value for name, value in every.items() if name.endswith(ending)}
 
 

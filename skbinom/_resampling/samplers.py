@@ -115,11 +115,10 @@ def with_scaled_sizes(model: Any, classes: Array, shares: Array) -> Any:
 
 
 def seeded(model: Any, rng: np.random.Generator, only_unset: bool = False) -> Any:
-    """A clone with new seeds, for itself and for all inside it."""
-    model = clone(model, safe=False)
+    """The model, or if it or any inside it takes a seed, a clone with new ones."""
     seeds = {
         name: int(rng.integers(2**31))
         for name, value in parameters(model, "random_state").items()
         if value is None or not only_unset
     }
-    return model.set_params(**seeds) if seeds else model
+    return clone(model).set_params(**seeds) if seeds else model

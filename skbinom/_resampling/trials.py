@@ -11,7 +11,7 @@ import numpy as np
 from .._core.data.response import Response
 from .._input.grouping import first_rows, outcome_rows, row_patterns, whole_counts
 from .._input.response import is_whole
-from .._input.tables import take_rows
+from .._input.tables import read_table, take_rows
 from .._typing import Array
 from .draws import without_replacement
 
@@ -34,12 +34,15 @@ class Trials:
 
     @classmethod
     def of(cls, X: Any, response: Response) -> Trials:
-        codes, weights = row_patterns(X, sort=True), sampling_weights(response)
+        weights, by_row = sampling_weights(response), whole_counts(unweighted(response)).T[::-1]
+        if (order := _order_by_first_column(X)) is not None:
+            return cls(X, order, by_row.take(order, axis=1).T, weights, response.classes)
+        codes = row_patterns(X, sort=True)
         if weights is not None:
             ranks = np.unique(weights, return_inverse=True)[1]
             codes = np.unique(codes * len(codes) + ranks, return_inverse=True)[1]
         table = np.zeros((2, codes.max() + 1), dtype=np.int64)
-        for sums, column in zip(table, whole_counts(unweighted(response)).T[::-1], strict=True):
+        for sums, column in zip(table, by_row, strict=True):
             np.add.at(sums, codes, column)
         return cls(X, first_rows(codes), table.T, weights, response.classes)
 
@@ -76,6 +79,15 @@ class Trials:
             )
             left -= held
             yield self.having(self.table - held), self.having(held)
+
+
+def _order_by_first_column(X: Any) -> Array | None:
+    """The order of the rows if that column alone tells them apart, as a measurement does."""
+    first = read_table(X).column(0)
+    if not isinstance(first, np.ndarray):
+        return None
+    ordered = first[order := np.argsort(first)]
+    return order if (ordered[1:] > ordered[:-1]).all() else None
 
 
 def sampling_weights(response: Response) -> Array | None:

@@ -6,6 +6,7 @@ and ``figure_``.
 """
 
 from ._calibration import CalibrationDisplay
+from ._caterpillar import CaterpillarDisplay
 from ._decision_curve import DecisionCurveDisplay
 from ._odds_ratios import OddsRatioDisplay
 from ._path import PathDisplay
@@ -17,6 +18,7 @@ from ._roc import RocDisplay
 
 __all__ = [
     "CalibrationDisplay",
+    "CaterpillarDisplay",
     "DecisionCurveDisplay",
     "DensityDisplay",
     "OddsRatioDisplay",

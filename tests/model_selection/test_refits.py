@@ -12,9 +12,15 @@ from scipy import special
 from sklearn import config_context
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import KFold, cross_val_predict
+from sklearn.model_selection import GroupKFold, KFold, cross_val_predict, cross_val_score
 
-from skbinom import BinomialGLMClassifier, counts
+from skbinom import (
+    BetaBinomialClassifier,
+    BinomialGLMClassifier,
+    BinomialMixedClassifier,
+    counts,
+    metrics,
+)
 from skbinom.model_selection import out_of_fold_proba
 
 from .test_bootstrap import run
@@ -24,10 +30,12 @@ TABLE = pd.DataFrame({"x": RNG.normal(5, 1, 120), "z": RNG.normal(size=120)})
 Y = np.arange(120) % 2
 
 
-def test_overdispersed_rows_are_drawn_whole():
+@pytest.mark.parametrize(
+    "model", [BinomialGLMClassifier(dispersion="pearson"), BetaBinomialClassifier()]
+)
+def test_overdispersed_rows_are_drawn_whole(model):
     rng = np.random.default_rng(0)
     y = counts(rng.binomial(50, special.expit(TABLE.z + rng.normal(size=120))), trials=50)
-    model = BinomialGLMClassifier(dispersion="pearson")
     for weight in (None, np.full(120, 4)):
         expected = model.fit(TABLE, y, weight).std_errors_
         # 150 resamples give a standard error to 6%, and the sandwich differs by as much again.
@@ -71,3 +79,42 @@ def test_weights_reach_other_models_as_they_are_with_routing_on(small):
     expected = cross_val_predict(model, *small, **options)[:, 1]
     with config_context(enable_metadata_routing=True):
         assert_allclose(out_of_fold_proba(model, *small, sample_weight=w, cv=folds), expected)
+
+
+def clustered():
+    rng, site = np.random.default_rng(0), np.arange(240) // 12
+    X = pd.DataFrame({"x": rng.normal(size=240), "site": [f"s{k}" for k in site]})
+    X["ward"], X["rater"] = np.arange(240) // 6, np.arange(240) % 5
+    return X, rng.random(240) < special.expit(X.x + rng.normal(size=20)[site]).to_numpy()
+
+
+@pytest.mark.parametrize("store", [pd.DataFrame, pl.from_pandas])
+@pytest.mark.parametrize("cluster", ["site", None])
+def test_a_cluster_that_is_drawn_twice_is_two_groups(store, cluster):
+    sizes = []
+
+    class Counting(BinomialMixedClassifier):
+        def fit(self, X, y):
+            sizes.append([len(set(X[name])) for name in ("site", "ward")])
+            return super().fit(X, y)
+
+    X, y = clustered()
+    model = Counting("x + (1 | site) + (1 | ward)")
+    result = run(model, store(X), y, n_resamples=3, cluster=cluster)
+    assert sizes == [[20, 40]] * 5
+    assert result.draws.notna().all(axis=None)
+    unseen = model.fit(X, y).predict_proba(X.assign(site="new", ward=-1))[:, 1]
+    assert result.performance.apparent["brier"] == pytest.approx(metrics.brier(y, unseen))
+
+
+def test_crossed_groups_need_a_choice_of_cluster():
+    with pytest.raises(ValueError, match="cluster="):
+        run(BinomialMixedClassifier("x + (1 | site) + (1 | rater)"), *clustered())
+
+
+def test_held_out_groups_are_scored_as_new():
+    (X, y), folds = clustered(), GroupKFold(2)
+    model = BinomialMixedClassifier("x + (1 | site)")
+    p = out_of_fold_proba(model, X, y, cv=folds, groups="site")
+    scores = cross_val_score(model, X, y, cv=folds, groups=X.site, scoring=metrics.deviance_scorer)
+    assert -scores.mean() == pytest.approx(metrics.mean_deviance(y, p))
