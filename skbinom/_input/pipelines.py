@@ -90,20 +90,17 @@ def check_offset_unaltered(model: Any, X: Any) -> None:
     """
     steps, final = unwrap_resampled(model)
     record = getattr(final, "record_", None)
-    if not steps or record is None or (record.offset is None and final.offset is None):
+    if not steps or record is None:
+        return
+    # An additive model without a formula keeps its offset apart from its terms.
+    column = record.offset if record.terms is None else record.terms.offset
+    if column is None and (given := getattr(final, "offset", None)) is None:
         return
     tables = transformed(steps, X)
-    if record.offset is None:
-        columns = [named_offset(final, tables[-1])]
-    else:
-        columns = _read_by(record.terms, record.offset, tables[-1])
-    _follow_steps(steps, tables, columns)
-
-
-def named_offset(estimator: Any, X: Any) -> int:
-    """The position in ``X`` of the column that the estimator's ``offset`` names."""
-    table, offset = read_table(X), estimator.offset
-    return table.positions[offset] if isinstance(offset, str) else offset % table.shape[1]
+    if column is None:
+        table = read_table(tables[-1])
+        column = table.positions[given] if isinstance(given, str) else given % table.shape[1]
+    _follow_steps(steps, tables, _read_by(record.terms, column, tables[-1]))
 
 
 def _read_by(terms: Any, column: int, table: Any) -> list[int]:

@@ -103,16 +103,8 @@ def auroc_interval(
 
     Parameters
     ----------
-    y : array-like or counts
-        Labels, proportions with their trials as ``sample_weight``, or `skbinom.counts`.
-    proba : array-like of shape (n_rows,)
-        The probability of the event.
-    sample_weight : array-like of shape (n_rows,), optional
-    pos_label : label, optional
-        The event; by default, the later label in sorted order.
-    weight_type : {"auto", "frequency", "sampling"}, default="auto"
-        Whether weights are repeated rows, or survey weights whose scale changes nothing.
-        ``"auto"`` takes whole numbers for frequencies.
+    y, proba, sample_weight, pos_label, weight_type
+        As in `calibration`.
     level : float, default=0.95
     method : {"auto", "wald", "logit"}, default="auto"
         ``"wald"`` is the symmetric interval of R's ``pROC::ci.auc``. ``"logit"`` forms one on the
@@ -161,16 +153,8 @@ def compare_auroc(
 
     Parameters
     ----------
-    y : array-like or counts
-        Labels, proportions with their trials as ``sample_weight``, or `skbinom.counts`.
-    proba, other_proba : array-like of shape (n_rows,)
-        The probability of the event.
-    sample_weight : array-like of shape (n_rows,), optional
-    pos_label : label, optional
-        The event; by default, the later label in sorted order.
-    weight_type : {"auto", "frequency", "sampling"}, default="auto"
-        Whether weights are repeated rows, or survey weights whose scale changes nothing.
-        ``"auto"`` takes whole numbers for frequencies.
+    y, proba, other_proba, sample_weight, pos_label, weight_type
+        As in `calibration`.
     level : float, default=0.95
 
     Returns

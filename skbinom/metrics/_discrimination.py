@@ -16,13 +16,8 @@ def auroc(y: Any, proba: Any, *, sample_weight: Any = None, pos_label: Any = Non
 
     Parameters
     ----------
-    y : array-like or counts
-        Labels, proportions with their trials as ``sample_weight``, or `skbinom.counts`.
-    proba : array-like of shape (n_rows,)
-        The probability of the event.
-    sample_weight : array-like of shape (n_rows,), optional
-    pos_label : label, optional
-        The event; by default, the later label in sorted order.
+    y, proba, sample_weight, pos_label
+        As in `calibration`.
 
     Returns
     -------

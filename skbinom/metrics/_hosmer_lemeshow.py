@@ -103,16 +103,8 @@ def hosmer_lemeshow(
 
     Parameters
     ----------
-    y : array-like or counts
-        Labels, proportions with their trials as ``sample_weight``, or `skbinom.counts`.
-    proba : array-like of shape (n_rows,)
-        The probability of the event.
-    sample_weight : array-like of shape (n_rows,), optional
-    pos_label : label, optional
-        The event; by default, the later label in sorted order.
-    weight_type : {"auto", "frequency", "sampling"}, default="auto"
-        Whether weights are repeated rows, or survey weights whose scale changes nothing.
-        ``"auto"`` takes whole numbers for frequencies.
+    y, proba, sample_weight, pos_label, weight_type
+        As in `calibration`.
     n_groups : int, default=10
     held_out : bool, default=False
         Whether the model was fitted to other data. The degrees of freedom are then the number

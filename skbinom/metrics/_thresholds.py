@@ -32,13 +32,8 @@ def threshold_table(
 
     Parameters
     ----------
-    y : array-like or counts
-        Labels, proportions with their trials as ``sample_weight``, or `skbinom.counts`.
-    proba : array-like of shape (n_rows,)
-        The probability of the event.
-    sample_weight : array-like of shape (n_rows,), optional
-    pos_label : label, optional
-        The event; by default, the later label in sorted order.
+    y, proba, sample_weight, pos_label
+        As in `calibration`.
 
     Returns
     -------
@@ -88,13 +83,8 @@ def choose_threshold(
 
     Parameters
     ----------
-    y : array-like or counts
-        Labels, proportions with their trials as ``sample_weight``, or `skbinom.counts`.
-    proba : array-like of shape (n_rows,)
-        The probability of the event.
-    sample_weight : array-like of shape (n_rows,), optional
-    pos_label : label, optional
-        The event; by default, the later label in sorted order.
+    y, proba, sample_weight, pos_label
+        As in `calibration`.
     max_fpr : float, optional
         Take the highest true positive rate whose false positive rate is at most this.
     min_tpr : float, optional

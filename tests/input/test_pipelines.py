@@ -15,7 +15,7 @@ from sklearn.preprocessing import (
     RobustScaler,
 )
 
-from skbinom import BinomialGLMClassifier, Formula
+from skbinom import BinomialAdditiveClassifier, BinomialGLMClassifier, Formula
 from skbinom._input.pipelines import check_offset_unaltered
 
 RNG = np.random.default_rng(0)
@@ -64,3 +64,11 @@ def test_an_altered_offset_is_refused(steps):
 )
 def test_an_offset_may_pass_untouched_or_be_made_on_purpose(step):
     assert check_offset_unaltered(fitted(step), X) is None
+
+
+@pytest.mark.parametrize("kind", [BinomialGLMClassifier, BinomialAdditiveClassifier])
+def test_an_offset_in_a_formula_is_followed_to_its_column(kind):
+    scaler, formula = MaxAbsScaler().set_output(transform="pandas"), "x + offset(log(time))"
+    for steps in ([kind(formula=formula)], [Formula(formula), BinomialGLMClassifier()]):
+        with pytest.raises(ValueError, match="altered the offset"):
+            check_offset_unaltered(make_pipeline(scaler, *steps).fit(X, Y), X)
