@@ -175,5 +175,7 @@ class FirthLogisticRegression(FrequentistClassifier):
         weights = moments(design).units(design.basis.intercept, self.standardize) ** 2
         # Standardising would take the penalty off a rare level, which needs it most.
         weights[np.append(False, training.terms.is_level)[design.basis.positions]] = 1.0
-        spread = least_norm(np.eye(design.size)[:, aliasing.kept], aliasing.null, weights)
+        spread = np.eye(design.size)[:, aliasing.kept]
+        if aliasing.null.size:
+            spread = least_norm(spread, aliasing.null, weights)
         return self.alpha * sum(design.totals) * (spread.T * weights) @ spread
