@@ -66,13 +66,14 @@ class Encoding:
             frame.isetitem(j, values)
         for j, codes in self.codes.items():
             is_declared = isinstance(frame.dtypes.iloc[j], pd.CategoricalDtype)
-            frame.isetitem(j, pd.Categorical(codes) if is_declared else self._as_text(codes))
+            frame.isetitem(j, pd.Categorical(codes) if is_declared else self._as_text(j))
         return frame
 
-    @staticmethod
-    def _as_text(codes: Array) -> Array:
-        # Unlike a code, this cannot be taken for a number if the sampler was not told of it.
-        return np.array([f"level {k:09}" for k in range(codes.max() + 1)], dtype=object)[codes]
+    def _as_text(self, j: int) -> Array:
+        """Codes as text, so that a sampler which takes them for numbers fails with the remedy."""
+        remedy = f"list the column {self.frame.columns[j]} in categorical_features"
+        texts = [f"{remedy} #{k:09}" for k in range(self.codes[j].max() + 1)]
+        return np.array(texts, dtype=object)[self.codes[j]]
 
     def from_mixed(self, frame: pd.DataFrame) -> Any:
         """What a sampler made of `mixed`, as a table like ``X``."""
@@ -81,7 +82,7 @@ class Encoding:
             if j in self.numbers:
                 columns.append(self._number(j, column.to_numpy(dtype=float)))
             else:
-                codes = column.astype(str).str.removeprefix("level ").astype(int).to_numpy()
+                codes = np.array([int(str(value).rpartition("#")[2]) for value in column])
                 columns.append(first_rows(self.codes[j])[codes])
         return rebuilt(self.X, columns)
 

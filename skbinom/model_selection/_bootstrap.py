@@ -19,7 +19,7 @@ from .._input.pipelines import check_offset_unaltered, unwrap_resampled
 from .._resampling.draws import generator
 from .._resampling.samplers import seeded
 from .._typing import Array
-from ..exceptions import SeparationWarning
+from ..exceptions import SeparationWarning, UnseenLevelWarning
 from ..metrics._calibration import log_odds_of, tempered
 from ..metrics._discrimination import area
 from ..metrics._losses import squared_error, trial_deviance
@@ -184,7 +184,8 @@ def bootstrap(
     estimate, draws = coefficient_tables(plan.coefficients, rows, selects(original))
     performance = None
     if not balanced:
-        apparent = _measure(response, event_proba(original, resampler.unseen_groups))
+        with warnings.catch_warnings(action="ignore", category=UnseenLevelWarning):
+            apparent = _measure(response, event_proba(original, resampler.unseen_groups))
         performance = _performance(apparent, refits).rename_axis(heading)
     n_separated = sum(refit.separated for refit in refits.values())
     estimate, draws = estimate.rename_axis(heading), draws.rename_axis(columns=heading)

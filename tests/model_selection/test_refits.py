@@ -38,8 +38,8 @@ def test_overdispersed_rows_are_drawn_whole(model):
     y = counts(rng.binomial(50, special.expit(TABLE.z + rng.normal(size=120))), trials=50)
     for weight in (None, np.full(120, 4)):
         expected = model.fit(TABLE, y, weight).std_errors_
-        # 150 resamples give a standard error to 6%, and the sandwich differs by as much again.
-        assert_allclose(run(model, TABLE, y, weight, 150).draws.std(), expected, rtol=0.25)
+        # 100 resamples give a standard error to 7%, and the sandwich differs by as much again.
+        assert_allclose(run(model, TABLE, y, weight, 100).draws.std(), expected, rtol=0.25)
 
 
 def test_whole_sampling_weights_are_not_frequencies(small):

@@ -88,6 +88,11 @@ def test_the_coefficients_shown_are_those_that_predict(sampler):
     assert shown.iloc[-1] == 1
 
 
+def test_a_factor_that_smotenc_was_not_told_of_is_named():
+    with pytest.raises(ValueError, match="column town in categorical_features"):
+        ResampledClassifier(None, SMOTENC(["band"])).fit(PEOPLE, Y)
+
+
 def test_only_linear_log_odds_have_coefficients(small):
     X, y = small
     model = ResampledClassifier(LogisticRegression(), SAMPLERS[0]).fit(X, y)
