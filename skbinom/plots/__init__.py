@@ -15,6 +15,7 @@ from ._probability import ProbabilityDisplay
 from ._profile import ProfileDisplay
 from ._residuals import ResidualDisplay
 from ._roc import RocDisplay
+from ._terms import TermDisplay
 
 __all__ = [
     "CalibrationDisplay",
@@ -28,4 +29,5 @@ __all__ = [
     "ProfileDisplay",
     "ResidualDisplay",
     "RocDisplay",
+    "TermDisplay",
 ]
