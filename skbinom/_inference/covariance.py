@@ -6,12 +6,14 @@ and the sandwich is the sum of their squares.
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from .._core.data.design import Block
+from .._core.fitting.sandwich import unseen_variation
 from .._core.model.family import BinomialRows
 from .._input.tables import to_pandas
 from .._input.vectors import as_array
@@ -35,6 +37,8 @@ def sandwich(fit: LikelihoodFit, cov: str, clusters: Array | None) -> Uncertaint
         used = clusters if response.occupied is None else clusters[response.occupied]
         meat, df = _cluster_meat(fit, cov, pd.factorize(used)[0])
         name = f"clustered {cov}"
+    if fit.estimator.separated_:
+        meat += root.T @ fit.design.sum(partial(_unseen_meat, fit)) @ root
     if cov == "HC1":
         meat *= (response.n_observations - (clusters is not None)) / np.float64(fit.df_resid)
     return Uncertainty(root @ root_of(meat), name, df)
@@ -42,6 +46,11 @@ def sandwich(fit: LikelihoodFit, cov: str, clusters: Array | None) -> Uncertaint
 
 def fitted_rows(fit: LikelihoodFit, block: Block) -> BinomialRows:
     return fit.family.at(block, block.eta(fit.theta))
+
+
+def _unseen_meat(fit: LikelihoodFit, block: Block) -> Array:
+    variances = block.z.row_squares(fit.inverse_root)
+    return block.z.gram(unseen_variation(fitted_rows(fit, block).information, variances))
 
 
 def _row_meat(fit: LikelihoodFit, cov: str) -> Array:

@@ -20,7 +20,7 @@ _LONGEST_INTERACTION = 3
 def columns_fed(preprocessing: Preprocessing, rows: Array) -> dict[Any, Array]:
     """For each input that matters, the columns of the model matrix that it moves."""
     if (known := preprocessing.known_sources) is not None:
-        names = (name for name in preprocessing.input_names if name in known)
+        names = (n for n in [*preprocessing.input_names, *preprocessing.joint_cuts] if n in known)
         return {name: np.array(known[name], dtype=int) + 1 for name in names}
     inputs, rows = preprocessing.inputs, _telling_rows(preprocessing, rows)
     fed = _probe(preprocessing, dict.fromkeys(inputs, rows))

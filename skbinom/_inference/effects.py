@@ -148,5 +148,8 @@ class _Question:
     ) -> Array:
         """The average slope of a mean that reads more than ``eta``, by differences."""
         low, high = population.neighbours(variable, setting)
-        ends = [population.scenario(setting | {variable.name: x}) for x in (low, high)]
+        batches = population.scenarios(
+            [setting | {variable.name: x} for x in (low, high)], variable.name
+        )
+        ends = [scenario for batch in batches for scenario in batch]
         return np.diff(self.model.risks(ends, population.weights / (high - low)), axis=0)

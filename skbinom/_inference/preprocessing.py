@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import narwhals as nw
 import numpy as np
@@ -19,10 +19,18 @@ from .._input.pipelines import output_names
 from .._input.tables import Table, is_frame, read_table, take_rows, to_pandas
 from .._input.values import Factor, Values
 from .._typing import Array
+from ..formula._evaluation import Evaluator
 from ..formula._terms import Terms
 
 # A sparse table is made dense before one of its columns is changed: 0.8 GB at this size.
 _MAX_CELLS = 100_000_000
+
+
+class JointCut(NamedTuple):
+    inputs: list[Any]
+    levels: list[Any]
+    """The reference first."""
+    values: Values
 
 
 @dataclass
@@ -49,9 +57,7 @@ class Preprocessing:
 
     @classmethod
     def of(cls, steps: list[Any], estimator: LinearClassifier, X: Any) -> Preprocessing:
-        def encode(table: Any) -> Matrix:
-            return as_matrix(model_columns(estimator, table).x)
-
+        encode = partial(_encoded, estimator)
         terms, offset = estimator.record_.terms, estimator.record_.offset
         if not terms.is_plain:
             return cls.of_terms(steps, X, encode, terms)
@@ -88,9 +94,26 @@ class Preprocessing:
             return None if self.steps else self.sources
         fed: dict[str, list[int]] = {}
         for term in self.direct.terms:
-            for label in term.variables:
+            parts = ([p.name] if p.name in self.joint_cuts else p.variables for p in term.parts)
+            for label in set().union(*parts):
                 fed.setdefault(label, []).extend(term.columns)
-        return {name: fed[label] for name, label in self._labels.items() if fed.get(label)}
+        labels = self._labels | {name: name for name in self.joint_cuts}
+        return {name: fed[label] for name, label in labels.items() if fed.get(label)}
+
+    @cached_property
+    def joint_cuts(self) -> dict[str, JointCut]:
+        """Levels that a formula makes of several inputs, such as ``I(weight / height^2 > 30)``.
+
+        No one value of an input gives such a level, so each is a variable in its own right.
+        """
+        cuts = {}
+        for name, part in self.direct.predictors.items() if self.direct else ():
+            if self.direct and len(part.variables) > 1 and part.kind in ("flag", "factor"):
+                made = Evaluator(self._frame, self.direct.layout.learnt)(part.node)
+                inputs = [own for own, label in self._labels.items() if label in part.variables]
+                levels = sorted(part.levels, key=lambda level: level != part.reference)
+                cuts[name] = JointCut(inputs, levels, made)
+        return cuts
 
     def transform(self, X: Any) -> Any:
         """What reaches the estimator."""
@@ -148,6 +171,8 @@ class Preprocessing:
 
     def read(self, name: Any) -> Values:
         """One input, as numbers or codes."""
+        if name in self.joint_cuts:
+            return self.joint_cuts[name].values
         return self.table.column(self.input_names.index(name))
 
     def column(self, name: Any) -> Array:
@@ -165,8 +190,8 @@ class Preprocessing:
             return Dense(np.array([changes[self.input_names[j - 1]] for j in columns], float).T)
         if self.direct is not None:
             frame = {label: values[rows] for label, values in self._frame.items()}
-            by_label = {self._labels[name]: values for name, values in changes.items()}
-            reached, z = self.direct.changed(frame, by_label)
+            by_label = {self._labels.get(name, name): values for name, values in changes.items()}
+            reached, z = self.direct.changed(frame, by_label, unseen="warn")
             if len(reached) == len(columns):
                 return z
             return Bordered(z, False, np.searchsorted(reached, columns - 1))
@@ -193,6 +218,10 @@ class Preprocessing:
                 nw.new_series(name, values, dtype, backend=frame.implementation)
             )
         return frame.to_native()
+
+
+def _encoded(estimator: LinearClassifier, table: Any) -> Matrix:
+    return as_matrix(model_columns(estimator, table).x)
 
 
 def dense(matrix: Matrix) -> Array:

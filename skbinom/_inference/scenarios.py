@@ -114,15 +114,26 @@ class Population:
     def scenario(self, setting: Mapping[Any, Any]) -> Scenario:
         return next(self.scenarios([setting]))[0]
 
-    def scenarios(self, settings: Sequence[Mapping[Any, Any]]) -> Iterator[list[Scenario]]:
-        """Batches of scenarios. Each sets the same variables, to one value or to one a row."""
+    def scenarios(
+        self, settings: Sequence[Mapping[Any, Any]], hold: Any = None
+    ) -> Iterator[list[Scenario]]:
+        """Batches of scenarios. Each sets the same variables, to one value or to one a row.
+
+        The variable ``hold`` moves no cut that it makes with other inputs, as in a slope.
+        """
         variables, names = self.variables, list(settings[0])
         if not names:
             yield [Scenario(self, setting, _UNCHANGED) for setting in settings]
             return
-        columns, rows, codes = variables.columns_of(names), self.rows, None
+        cuts = {
+            name: cut.inputs
+            for name, cut in variables.preprocessing.joint_cuts.items()
+            if name not in names and {*cut.inputs} & {*names} - {hold}
+        }
+        columns, rows, codes = variables.columns_of([*names, *cuts]), self.rows, None
         if not any(isinstance(v, np.ndarray) for setting in settings for v in setting.values()):
-            rows, codes = variables.contexts(variables.partners(names, columns), rows)
+            others = [name for inputs in cuts.values() for name in inputs if name not in names]
+            rows, codes = variables.contexts(variables.partners(names, columns) + others, rows)
         height = len(rows)
         count = max(_BATCH // max(len(self.rows), height * self.z.shape[1]), 1)
         for start in range(0, len(settings), count):
@@ -147,7 +158,9 @@ class Population:
             low, high = variable.levels or self.variables.limits(variable)
         else:
             low, high = self.neighbours(variable, setting)
-        batches = self.scenarios([{**setting, variable.name: x} for x in (low, high)])
+        batches = self.scenarios(
+            [{**setting, variable.name: x} for x in (low, high)], variable.name
+        )
         before, after = (scenario.patch for batch in batches for scenario in batch)
         rise = dense(after.distinct) - dense(before.distinct)
         return before._replace(distinct=Dense(rise / np.reshape(1.0 * high - low, (-1, 1))))

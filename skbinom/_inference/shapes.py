@@ -4,8 +4,9 @@ No transformer is understood. The input is set to chosen values, and the columns
 """
 
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
 from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
@@ -53,7 +54,8 @@ class Curve(NamedTuple):
     is_linear: bool = False
     steps: Sequence[Step] = ()
     is_rough: bool = False
-    """Whether it has more jumps than can be listed, as ranks have at each tie."""
+    """Whether it has more jumps than can be listed, as ranks have at each tie, or jumps that
+    other inputs move."""
 
 
 @dataclass
@@ -94,11 +96,19 @@ def curve_of(probe: Probe, values: Array) -> Curve:
     heights, rises = heights[:, :-2], heights[:, -1] - heights[:, -2]
     rounding, extent = 1e-14 * np.abs(heights).max(), np.ptp(heights)
     if not (np.abs(rises) > rounding).any():
-        return Curve(is_flat=True)
+        is_rough = _cuts_move(probe, lambda probe: _alike(probe.signature(x.ravel())).max())
+        return Curve(is_flat=not is_rough, is_rough=is_rough)
     line = np.interp(x, grid[[0, -1]], [heights[0, 0], heights[-1, -1]])
     if np.abs(heights - line).max() <= 1e-10 * extent + rounding:
         return Curve(False, is_linear=True)
     steps = _steps(probe, x, heights, _LEAST_STEP * extent, distinct)
+
+    def count_steps(probe: Probe) -> int:
+        own = probe.signature(x.ravel()).reshape(x.shape)
+        return len(_steps(probe, x, own, _LEAST_STEP * np.ptp(own), distinct))
+
+    if len(steps) > 1 and _cuts_move(probe, count_steps):
+        return Curve(False, is_rough=True)
     commonest = distinct[np.argsort(-ties, kind="stable")[: 4 * _GRID]]
     # One value may be singled out on purpose, with a step on each side.
     singled_out = sum(b.below - a.above < _NEAR * np.ptp(grid) for a, b in pairwise(steps))
@@ -107,6 +117,14 @@ def curve_of(probe: Probe, values: Array) -> Curve:
     ):
         return Curve(False, is_rough=True)
     return Curve(False, steps=steps)
+
+
+def _cuts_move(probe: Probe, count: Callable[[Probe], int]) -> bool:
+    """Whether cuts lie elsewhere in each context, so that more contexts show more of them."""
+    if len(probe.contexts) <= _CONTEXTS:
+        return False
+    ends = probe.contexts[np.linspace(0, len(probe.contexts) - 1, _CONTEXTS // 4).astype(int)]
+    return count(probe) > 2 * max(count(replace(probe, contexts=ends)), 1)
 
 
 def _has_other_jumps(
@@ -150,8 +168,9 @@ def bands_of(probe: Probe, values: Array, is_numeric: bool) -> list[Band]:
     codes = _alike(probe.signature(values))
     if codes.max() + 1 < len(values) and len(probe.contexts) > _CONTEXTS:
         codes = _alike(probe.signature(values, max(_MAX_CONFIRMING // len(values), _CONTEXTS)))
+    has_runs = is_numeric or isinstance(values[0], date)
     members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
-    bands = [Band(_band_label(values, at, is_numeric), values[at].tolist()) for at in members]
+    bands = [Band(_band_label(values, at, has_runs), values[at].tolist()) for at in members]
     return [bands[k] for k in _coded_order(probe, values[[at[0] for at in members]], bands)]
 
 
@@ -163,8 +182,8 @@ def _alike(signature: Array) -> Array:
     return pd.factorize(groups)[0]
 
 
-def _band_label(values: Array, at: Array, is_numeric: bool) -> str:
-    runs = np.split(at, np.flatnonzero(np.diff(at) > 1) + 1) if is_numeric else at[:, None]
+def _band_label(values: Array, at: Array, has_runs: bool) -> str:
+    runs = np.split(at, np.flatnonzero(np.diff(at) > 1) + 1) if has_runs else at[:, None]
     ends = [values[[run[0], run[-1]]].tolist() for run in runs[:_LISTED]]
     parts = [" to ".join(text for text, _ in groupby(map(show, pair))) for pair in ends]
     return ", ".join(parts + ["..."] * (len(runs) > _LISTED))

@@ -17,6 +17,7 @@ from .._input.values import is_missing, to_factor
 from .._typing import Array
 from ..formula._recognition import grouped, one_hot_terms, read_terms
 from .dependence import columns_fed, formula_terms, input_terms
+from .labels import show
 from .preprocessing import Preprocessing, dense
 from .shapes import Band, Curve, Probe, Step, bands_of, curve_of
 
@@ -108,6 +109,9 @@ class Variables:
             offset, columns = self.preprocessing.offset, self.fed.get(name)
             if columns is None or (offset is not None and (columns == offset + 1).all()):
                 return None
+            if cut := self.preprocessing.joint_cuts.get(name):
+                bands = [Band(show(level), [level]) for level in cut.levels]
+                return Variable(name, [name], columns, cut.levels, bands)
             describe = self._describe_column if self.preprocessing.is_plain else self._describe
             self._found[name] = describe(name, columns)
         return self._found[name]

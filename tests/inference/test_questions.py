@@ -1,5 +1,7 @@
 """Subgroups, constraints, clusters, tables and pooling, against their definitions."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -31,6 +33,7 @@ def test_an_analysis_is_a_snapshot():
     asked, untouched = (analyze(model, table, labels, cluster=sites) for _ in range(2))
     questions = ["coefficients", "marginal_effects", "observations", "table", "summary"]
     expected = [str(getattr(asked, question)()) for question in questions]
+    assert str(pickle.loads(pickle.dumps(asked)).summary()) == expected[-1]
     model[-1].coef_ *= 2
     table[:600], labels[:], sites[:] = 1.0, 1 - labels, 0
     model.set_params(binomialglmclassifier__link="cloglog").fit(table, labels)
@@ -157,6 +160,14 @@ def test_sampling_weights_get_the_sandwich_and_no_likelihood(class_weight):
     for refused in (analysis.anova, analysis.goodness_of_fit, lambda: analysis.drop1("lr")):
         with pytest.raises(ValueError, match="add no information"):
             refused()
+
+
+def test_a_sandwich_does_not_make_a_separated_coefficient_look_precise():
+    table = X[["age"]].assign(rare=(X.index < 15) & (y == 0))
+    model = FirthLogisticRegression().fit(table, y, X.dose)
+    analysis = analyze(model, table, y, sample_weight=X.dose)
+    assert_allclose(analysis.coefficients().std_error, model.std_errors_)
+    assert analysis.coefficients(cluster=X.site).std_error["rare"] > 1
 
 
 def test_the_table_for_a_paper():

@@ -93,6 +93,30 @@ def test_scikit_learns_cuts_and_references(step, column, contrasts):
     assert effects.estimate.iloc[0] == pytest.approx(expected)
 
 
+def test_a_cut_of_several_inputs_is_a_variable_of_its_own():
+    model = fitted("age + dose + I(age / dose > 30)")
+    analysis = analyze(model, X, y)
+    ratios, effects = analysis.odds_ratios(), analysis.marginal_effects()
+    assert_allclose(ratios.estimate, np.exp(model.coef_[0]))
+    assert effects.contrast.tolist() == ["slope", "slope", "True vs False"]
+    assert effects.estimate["age"] / effects.estimate["dose"] == pytest.approx(
+        np.divide(*model.coef_[0, :2])
+    )
+    assert analysis.risks("age", at={"age": 50}).estimate.item() == pytest.approx(
+        risk(model, age=50)
+    )
+    assert analysis.table().rows.iloc[-1] == (X.age / X.dose > 30).sum()
+
+
+@pytest.mark.parametrize("formula", ["I(age / dose > 30)", "age + I(age / dose > 30)"])
+def test_behind_other_steps_such_a_cut_is_part_of_the_slope(formula):
+    model = ROUTES["scaled"](formula).fit(X, y)
+    effects = analyze(model, X, y).marginal_effects()
+    assert effects.contrast.tolist() == ["slope", "slope"]
+    chord = (risk(model, age=X.age + 3) - risk(model, age=X.age - 3)) / 6
+    assert effects.estimate["age"] == pytest.approx(chord, rel=0.1)
+
+
 @pytest.mark.parametrize("column", ["age", "band"])
 def test_ranks_jump_at_every_tie_and_still_have_one_slope(column):
     model = make_pipeline(QuantileTransformer(n_quantiles=200), BinomialGLMClassifier())
