@@ -197,15 +197,15 @@ class Analysis(WaldAnalysis):
 
 @analysis_of.register
 def _(estimator: FrequentistClassifier, request: Request) -> WaldAnalysis:
-    if estimator.record_.shrunk:
-        raise ValueError(
-            "The fit is penalised, so standard errors and tests would be invalid. Refit with "
-            "alpha=0, or use skbinom.bootstrap."
-        )
     if estimator.record_.method == "bounded":
         raise ValueError(
             "The fit has bounds on its coefficients, and standard errors and tests do not hold at "
             "a bound. Refit without the columns that are held there, or use skbinom.bootstrap."
+        )
+    if estimator.record_.shrunk:
+        raise ValueError(
+            "The fit is penalised, so standard errors and tests would be invalid. Refit with "
+            "alpha=0, or use skbinom.bootstrap."
         )
     if estimator.record_.method == "limit":
         raise ValueError(

@@ -11,7 +11,7 @@ from scipy import linalg
 from .._core.data.design import Design
 from .._typing import Array
 from .contrasts import require_model, wald_title
-from .hypotheses import read_test, tests_table, wald_statistic
+from .hypotheses import chi_squared_table, read_test, wald_statistic
 from .labels import frame
 from .likelihood_fit import LikelihoodFit
 from .variables import Variables
@@ -79,7 +79,7 @@ def _nested_test(
     else:
         chi2 = large.theta_tests(name, [(contrasts, values)])
         df_resid = large.df if name == "f" else np.inf
-    return tests_table(large.event, name, chi2, [len(contrasts)], df_resid, [0]).to_numpy()[0]
+    return chi_squared_table(large.event, name, chi2, [len(contrasts)], df_resid, [0]).to_numpy()[0]
 
 
 def compare_fits(fits: Sequence[LikelihoodFit], test: Any, names: Any) -> pd.DataFrame:
@@ -113,7 +113,7 @@ def anova(fit: LikelihoodFit) -> pd.DataFrame:
     heights = np.array([fit.maximum_with(contrasts).value for contrasts in lacking])
     gains, df = np.maximum(2 * np.diff(heights), 0.0), -np.diff([len(c) for c in lacking])
     chi2 = gains / fit.estimator.dispersion_
-    table = tests_table(fit.event, read_test(fit, None), chi2, df, fit.df, list(terms))
+    table = chi_squared_table(fit.event, read_test(fit, None), chi2, df, fit.df, list(terms))
     if fit.record.method == "ml":
         table["deviance"] = gains
         table["resid_deviance"] = fit.estimator.deviance_ + 2 * (heights[-1] - heights[1:])

@@ -59,7 +59,7 @@ def wald_statistic(gaps: Array, root: Array) -> float:
     return float(np.square(gaps / errors @ axes / lengths).sum())
 
 
-def tests_table(
+def chi_squared_table(
     event: str, title: str, chi2: Any, df: Any, df_resid: Any, index: Any
 ) -> pd.DataFrame:
     """Chi-squared tests, or F tests where ``df_resid`` is finite."""
@@ -86,13 +86,13 @@ def run_tests(
     if test != "wald":
         chi2 = estimates.likelihood_tests(test, hypotheses)
         df_resid = estimates.df if test == "f" else np.inf
-        return tests_table(estimates.event, test, chi2, counts, df_resid, index)
+        return chi_squared_table(estimates.event, test, chi2, counts, df_resid, index)
     uncertainty, beta = estimates.uncertainty(cov, cluster), estimates.beta
     chi2 = [wald_statistic(c @ beta - values, uncertainty.root_for(c)) for c, values in hypotheses]
     least = [
         np.min(degrees_of_freedom(estimates, uncertainty, c), initial=np.inf) for c, _ in hypotheses
     ]
-    return tests_table(estimates.event, wald_title(uncertainty), chi2, counts, least, index)
+    return chi_squared_table(estimates.event, wald_title(uncertainty), chi2, counts, least, index)
 
 
 def drop1(estimates: Estimates, test: Any, cov: str | None, cluster: Any) -> pd.DataFrame:
@@ -129,7 +129,7 @@ def read_hypothesis(estimates: Estimates, text: Any) -> Hypothesis:
     return contrasts[kept], values[kept]
 
 
-def test_constraints(
+def joint_test(
     estimates: Estimates, text: Any, test: Any, cov: str | None, cluster: Any
 ) -> pd.DataFrame:
     hypothesis = read_hypothesis(estimates, text)

@@ -128,7 +128,7 @@ class WaldAnalysis(EffectAnalysis):
         Event: 1
         C(Pclass)[T.3] = 2 * C(Pclass)[T.2]      0.308   1    0.579
         """
-        return hypotheses.test_constraints(self._estimates, constraints, test, cov, cluster)
+        return hypotheses.joint_test(self._estimates, constraints, test, cov, cluster)
 
     @numerics()
     def table(

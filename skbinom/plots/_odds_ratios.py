@@ -53,6 +53,16 @@ class OddsRatioDisplay(AnalysisDisplay):
         return cls(analysis.odds_ratios(level=level, **options), level).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
+        """Draw again.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+
+        Returns
+        -------
+        self
+        """
         table = self.table
         # The columns after ``contrast`` hold the values that other variables are set to.
         settings = table.loc[:, "contrast":].iloc[:, 1:]

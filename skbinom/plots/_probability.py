@@ -57,7 +57,20 @@ class ProbabilityDisplay(AnalysisDisplay):
     def from_estimator(
         cls, model: Any, X: Any, y: Any, *arguments: Any, sample_weight: Any = None, **options: Any
     ) -> Self:
-        """`from_analysis` for a model, or a list or dict of them, and their training data."""
+        """Analyse one or more models, and draw them.
+
+        Parameters
+        ----------
+        model : fitted estimator, or a list or dict of them
+        X, y, sample_weight
+            Their training data.
+        *arguments, **options
+            For `from_analysis`.
+
+        Returns
+        -------
+        ProbabilityDisplay
+        """
         models = model if isinstance(model, Mapping | list | tuple) else [model]
         fits = models.values() if isinstance(models, Mapping) else models
         analyses: Any = [analyze(fit, X, y, sample_weight=sample_weight) for fit in fits]
@@ -82,6 +95,7 @@ class ProbabilityDisplay(AnalysisDisplay):
 
         Parameters
         ----------
+        analysis : Analysis, or a list or dict of them
         variable
             The input variable on the horizontal axis.
         by : optional
@@ -91,8 +105,10 @@ class ProbabilityDisplay(AnalysisDisplay):
             median or commonest level.
         grid : array-like, optional
             Values of ``variable``; the default spans the data.
+        level : float, default=0.95
         n_bins : int, default=10
             Observed proportions are pooled in this many bins if the variable has many values.
+        ax : matplotlib Axes, optional
 
         Returns
         -------
@@ -113,6 +129,16 @@ class ProbabilityDisplay(AnalysisDisplay):
         return cls(table, observed, variable, by, curves[0][1]).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
+        """Draw again.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+
+        Returns
+        -------
+        self
+        """
         ax = self._axes(ax)
         models, groups = self.curves.model.unique().tolist(), self.curves.group.unique().tolist()
         levels = None if self.curves.x.dtype.kind == "f" else self.curves.x.unique().tolist()

@@ -65,6 +65,16 @@ class ProfileDisplay(AnalysisDisplay):
             return cls(*profile_curve(fit, name, level), level).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
+        """Draw again.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+
+        Returns
+        -------
+        self
+        """
         ax = self._axes(ax)
         curve, row = self.curve, self.row
         ax.plot(curve.value, curve.profile, label="Profile")

@@ -85,6 +85,18 @@ class ResidualDisplay(AnalysisDisplay):
         return cls(observations[used], pd.DataFrame(bins)).plot(ax, kind=kind)
 
     def plot(self, ax: Any = None, *, kind: str | None = None) -> Self:
+        """Draw again.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+        kind : str, optional
+            As in `from_analysis`.
+
+        Returns
+        -------
+        self
+        """
         check_choice("kind", kind, (None, *KINDS))
         axes = self._grid(ax, 1, 1, (5.6, 4.0)) if kind else self._grid(ax, 2, 2, (8.0, 6.2))
         for name, panel in zip([kind] if kind else KINDS, axes.flat, strict=True):
