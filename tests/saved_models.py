@@ -8,11 +8,15 @@ from sklearn.pipeline import make_pipeline
 
 from skbinom import (
     BayesianBinomialClassifier,
+    BetaBinomialClassifier,
+    BinomialAdditiveClassifier,
     BinomialGLMClassifier,
     BinomialGLMClassifierCV,
+    BinomialMixedClassifier,
     FirthLogisticRegression,
     Formula,
     ResampledClassifier,
+    counts,
     datasets,
 )
 from skbinom._estimators.base import FORMAT_VERSION
@@ -51,10 +55,39 @@ def models():
     }
 
 
+def raw_models():
+    """Those that came with format 2, which between them hold every kind of stored term."""
+    curves = (
+        "ns(Fare, 2) + bs(SibSp, df=3) + poly(Parch, 2) + relevel(factor(Pclass), ref=3) * Sex"
+        " + cut(Fare, 2) + scale(Pclass):Parch + offset(log1p(Parch))"
+    )
+    return {
+        "raw": BinomialGLMClassifier(weight_type="sampling"),
+        "formula": FirthLogisticRegression(formula=curves),
+        "wide_factor": FirthLogisticRegression(formula="Sex + factor(Fare)"),
+        "bounded": BinomialGLMClassifier(bounds={"Parch": (0, None)}),
+        "raw_cv": BinomialGLMClassifierCV(alphas=3, penalty_factor={"Sex": 0}),
+        "raw_pipeline": make_pipeline(Formula("Sex + ns(Fare, 2)"), BinomialGLMClassifier()),
+        "mixed": BinomialMixedClassifier("Sex + Pclass + (1 | SibSp)"),
+        "beta_binomial": BetaBinomialClassifier(),
+        "additive": BinomialAdditiveClassifier(interactions=[("Sex", "Fare")]),
+    }
+
+
+def cases(version):
+    """Each model of a format, unfitted, with its data."""
+    found = {name: (model, *data()) for name, model in models().items()}
+    table = datasets.load_titanic()
+    X = table[["Sex", "Pclass", "SibSp", "Parch", "Fare"]]
+    families = counts(table.Survived * (1 + table.SibSp), failures=table.Parch + 1 - table.Survived)
+    for name, model in raw_models().items() if version > 1 else ():
+        found[name] = model, X, families if name == "beta_binomial" else data()[1]
+    return found
+
+
 if __name__ == "__main__":
-    X, y = data()
     folder = FOLDER / f"format-{FORMAT_VERSION}"
     folder.mkdir(parents=True)
-    for name, model in models().items():
+    for name, (model, X, y) in cases(FORMAT_VERSION).items():
         expected = model.fit(X, y).predict_proba(X[:20]).tolist()
         (folder / f"{name}.pickle").write_bytes(pickle.dumps((model, expected)))

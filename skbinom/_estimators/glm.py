@@ -203,6 +203,7 @@ class BinomialGLMClassifier(FrequentistClassifier):
         """``"l1"`` if the penalty sets coefficients to zero, ``"l2"`` for ridge, or None.
 
         It tells ``SelectFromModel`` to keep the nonzero columns, not those above the mean.
+        Its zero is anything under 1e-5, so for columns in large units pass ``threshold=1e-300``.
         """
         return ("l1" if self.l1_ratio else "l2") if self.alpha else None
 

@@ -10,7 +10,7 @@ from sklearn.base import clone
 from skbinom import BinomialGLMClassifier, analyze, datasets
 from skbinom._estimators.base import FORMAT_VERSION
 
-from ..saved_models import FOLDER, data, models
+from ..saved_models import FOLDER, cases, data, models
 
 # scikit-learn warns of its own objects, such as a Pipeline, when they come from another release.
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
@@ -22,15 +22,27 @@ def load(name, version):
     return pickle.loads((FOLDER / f"format-{version}" / f"{name}.pickle").read_bytes())
 
 
-@pytest.mark.parametrize("version", [1])
-@pytest.mark.parametrize("name", models())
+SAVED = {
+    (name, version): case
+    for version in range(1, FORMAT_VERSION + 1)
+    for name, case in cases(version).items()
+}
+NO_ANALYSIS = {"own_link", "cv", "resampled", "bounded", "raw_cv"}
+
+
+@pytest.mark.parametrize(("name", "version"), SAVED)
 def test_models_of_every_format_open_whole(name, version):
-    model, expected = load(name, version)
-    X, y = data()
+    (model, expected), (_, X, y) = load(name, version), SAVED[name, version]
     assert_allclose(model.predict_proba(X[:20]), expected, rtol=1e-12)
-    assert vars(model).keys() == vars(clone(model).fit(X, y)).keys()
-    if name in ("glm", "firth", "bayesian", "pipeline"):
-        assert "Event: y = 'lived'" in str(analyze(model, X, y).summary())
+    fresh = clone(model).fit(X, y)
+    assert vars(model).keys() == vars(fresh).keys()
+    if hasattr(fresh, "record_"):
+        assert vars(model.record_).keys() >= vars(fresh.record_).keys()
+    if name == "wide_factor":
+        assert_allclose(model.covariance_, fresh.covariance_, atol=1e-6)
+    elif name not in NO_ANALYSIS:
+        event = "a success" if name == "beta_binomial" else "y = 'lived'"
+        assert f"Event: {event}" in str(analyze(model, X, y).summary())
 
 
 @pytest.mark.parametrize("name", PRINTED)
