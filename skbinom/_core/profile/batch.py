@@ -113,11 +113,8 @@ class Batch:
         roots = None if sums is None else inverse_roots(pairs_of(self.size).unpacked(sums))
         return Points(values, self._local(gradients), None if roots is None else roots @ roots.mT)
 
-    def with_curvatures(self, points: Array, exact: bool) -> tuple[Array, Array, Array]:
-        """Values, gradients and curvatures, on a design of one run.
-
-        Unless they are to be ``exact``, the curvatures leave out the `coupling` of the penalty.
-        """
+    def with_curvatures(self, points: Array) -> tuple[Array, Array, Array]:
+        """Values, gradients and curvatures, on a design of one run."""
         (run,), pairs = self.runs, pairs_of(self.size)
         if not self.jeffreys:
             rows = self._rows(0, points.T)
@@ -125,10 +122,9 @@ class Batch:
             return rows.value, self._project(0, rows.score).T, curvatures
         found, (rows,), (h,), roots = self._penalized(points, keep_all=True)
         curvatures = pairs.unpacked(self._gram(0, penalized_weights(rows, h)))
-        if exact:
-            z = run.z.toarray()
-            q = z @ roots * np.sqrt(rows.information)[..., None]
-            curvatures -= coupling(q, z * rows.log_information_slope[..., None])
+        z = run.z.toarray()
+        q = z @ roots * np.sqrt(rows.information)[..., None]
+        curvatures -= coupling(q, z * rows.log_information_slope[..., None])
         return found.values, found.gradients, curvatures
 
     def _penalized(

@@ -6,7 +6,8 @@ so only small problems are searched, from many starts that take their Newton ste
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from functools import partial
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from ..data.design import Design, join
 from ..linalg.curvature import Cholesky
 from ..model.family import Binomial, Family
 from ..optimize.newton import Solution
+from ..optimize.objective import Need
 from .batch import Batch
 from .local import LocalRows, dense_copy
 
@@ -31,17 +33,23 @@ _MULTIPLES, _SCATTER = (0.0, 1.0, -0.9, 0.0), (0.3, 2.0)
 # Branches part further from each other, by this much for each standard error from the top.
 _PARTING = 0.4
 # A search only has to tell the maxima apart, so its climbs are short and rough.
-_SEARCH_STEPS, _ROUGH_STEP = 20, 0.05
+_SEARCH_STEPS, _ROUGH_STEP, _SCORING_STEP = 20, 0.05, 0.15
 # A fit is sought from this many starts around each of these multiples of its coefficients.
 _FIT_STARTS, _FIT_MULTIPLES = 16, (0, 1, 3)
-# A step is at most this many standard errors long, plus half the distance from the top.
-_LONGEST_STEP = 2.0
+# A step is at most this many standard errors long, plus half the distance from the top. One
+# that goes downhill is divided by the second number.
+_LONGEST_STEP, _RETREAT = 2.0, 3.0
 # A direction with less curvature than this counts as having so much.
 _FLAT = 1e-8
 # Differences of the objective that are rounding error: along a climb, and between two maxima.
 _ROUNDING, _SAME_HEIGHT = 1e-10, 1e-8
-# A maximum that is nearer to the known one, in standard errors, is that one.
-_SAME_POINT = 0.1
+# A climb that comes within so many standard errors of the known maximum would end there.
+_OWN_SLOPES = 0.7
+# A rough climb can end this far below its maximum.
+_UNFINISHED = 0.05
+
+Steps: TypeAlias = Callable[[Array, Array], tuple[Array, Array, Array]]
+"""From the numbers of some points, and the points, to their values, gradients and next steps."""
 
 
 def is_rugged(design: Design, link: Link, separated_jeffreys: bool) -> bool:
@@ -77,38 +85,29 @@ class Multistart:
         information = self.batch.family.at(rows, np.asarray(rows.offset)).information
         return _MORE_STARTS if information.sum() < self.batch.size else _STARTS
 
-    def ascend(self, starts: Array, free: Array, n_steps: int, tol: float) -> Climbs:
+    def ascend(
+        self, starts: Array, free: Array, n_steps: int, tol: float, known: float = 0.0
+    ) -> Climbs:
         """Newton steps from each start, within the subspace that its projector ``free`` keeps."""
         if len(starts) > self._group:
             groups = (slice(k, k + self._group) for k in range(0, len(starts), self._group))
-            found = (self.ascend(starts[some], free[some], n_steps, tol) for some in groups)
+            found = (self.ascend(starts[some], free[some], n_steps, tol, known) for some in groups)
             return Climbs(*map(np.concatenate, zip(*found, strict=True)))
 
-        points, steps, gradients = starts.copy(), np.zeros_like(starts), np.zeros_like(starts)
-        values, settled = np.full(len(starts), -np.inf), np.zeros(len(starts), dtype=bool)
-        todo, identity = np.arange(len(starts)), np.eye(starts.shape[1])
-        for _ in range(n_steps):
-            trials = points[todo] + steps[todo]
-            heights, slopes, curvatures = self.batch.with_curvatures(trials, exact=True)
-            good = (heights >= values[todo] - _ROUNDING) & np.isfinite(curvatures.sum((1, 2)))
-            steps[todo[~good]] /= 3
-            moved, keep = todo[good], free[todo[good]]
-            points[moved], values[moved], gradients[moved] = (
-                trials[good],
-                heights[good],
-                slopes[good],
-            )
-            # Taking each curvature's size, whatever its sign, turns saddles into slopes.
-            sizes, axes = np.linalg.eigh(keep @ curvatures[good] @ keep + identity - keep)
-            along = (slopes[good, None] @ keep @ axes)[:, 0] / np.maximum(np.abs(sizes), _FLAT)
-            lengths = np.linalg.norm(along, axis=1)
-            limits = _LONGEST_STEP + np.linalg.norm(trials[good], axis=1) / 2
-            along *= np.minimum(1.0, limits / lengths)[:, None]
-            steps[moved], settled[moved] = (axes @ along[..., None])[..., 0], lengths < tol
-            todo = todo[~settled[todo] & (values[todo] > -np.inf)]
-            if not todo.size:
-                break
-        return Climbs(points, values, gradients, settled)
+        return _climb(partial(self._newton_steps, free), starts, n_steps, tol, known)
+
+    def _newton_steps(self, free: Array, some: Array, points: Array) -> tuple[Array, Array, Array]:
+        values, gradients, curvatures = self.batch.with_curvatures(points)
+        keep, is_defined = free[some], np.isfinite(curvatures.sum(axis=(1, 2)))
+        curvatures[~is_defined], values[~is_defined] = 0.0, np.nan
+        # Taking each curvature's size, whatever its sign, turns saddles into slopes.
+        sizes, axes = np.linalg.eigh(keep @ curvatures @ keep + np.eye(len(self.ray)) - keep)
+        along = gradients[:, None] @ keep @ axes / np.maximum(np.abs(sizes), _FLAT)[:, None]
+        return values, gradients, (along @ axes.mT)[:, 0]
+
+    def _scoring_steps(self, _: Array, points: Array) -> tuple[Array, Array, Array]:
+        values, gradients, inverses = self.batch(points, Need.INFORMATION)
+        return values, gradients, (gradients[:, None] @ inverses)[:, 0]
 
     def scatter(self, centres: Array, count: int) -> Array:
         """The moves from each centre to ``count`` starts around it."""
@@ -125,6 +124,41 @@ class Multistart:
         best = found.values.reshape(-1, count).argmax(axis=1) + count * np.arange(len(centres))
         return Climbs(*(field[best] for field in found))
 
+    def rival(self) -> tuple[Array, float]:
+        """The highest point reached without constraints, away from the top, and its value."""
+        centres, size = np.multiply.outer(_FIT_MULTIPLES, self.ray), len(self.ray)
+        starts = (centres[:, None] + self.scatter(centres, _FIT_STARTS)).reshape(-1, size)
+        if self.batch.family.canonical:
+            # Under the logit, Fisher scoring finds as many maxima at a fifth of the cost.
+            found = _climb(self._scoring_steps, starts, _SEARCH_STEPS, _SCORING_STEP, _OWN_SLOPES)
+        else:
+            free = np.broadcast_to(np.eye(size), (len(starts), size, size))
+            found = self.ascend(starts, free, _SEARCH_STEPS, _ROUGH_STEP, _OWN_SLOPES)
+        is_away = np.vecdot(found.points, found.points) >= _OWN_SLOPES**2
+        values = np.where(is_away, found.values, -np.inf)
+        return found.points[values.argmax()], values.max()
+
+
+def _climb(steps_from: Steps, starts: Array, n_steps: int, tol: float, known: float) -> Climbs:
+    """Until a step is shorter than ``tol``, or the point nearer to the top than ``known``."""
+    points, gradients = starts.copy(), np.zeros_like(starts)
+    values, settled = np.full(len(starts), -np.inf), np.zeros(len(starts), dtype=bool)
+    todo, steps = np.arange(len(starts)), np.zeros_like(starts)
+    for _ in range(n_steps):
+        trials = points[todo] + steps
+        heights, slopes, onwards = steps_from(todo, trials)
+        good = heights >= values[todo] - _ROUNDING
+        lengths, distances = np.sqrt([np.vecdot(onwards, onwards), np.vecdot(trials, trials)])
+        onwards *= np.minimum(1.0, (_LONGEST_STEP + distances / 2) / lengths)[:, None]
+        moved, ends = todo[good], good & ((lengths < tol) | (distances < known))
+        points[moved], values[moved], gradients[moved] = trials[good], heights[good], slopes[good]
+        settled[todo] = ends
+        going = ~ends & (values[todo] > -np.inf)
+        todo, steps = todo[going], np.where(good[:, None], onwards, steps / _RETREAT)[going]
+        if not todo.size:
+            break
+    return Climbs(points, values, gradients, settled)
+
 
 def highest(
     design: Design,
@@ -137,13 +171,11 @@ def highest(
     information = Cholesky.of(solution.point.information)
     if information is None:
         return solution
-    theta, root, free = solution.theta, information.inverse_root(), np.eye(design.size)
-    local = dense_copy([(design, free)], theta, root)
-    multistart = Multistart(local, Binomial(link), jeffreys, information.upper @ theta)
-    centres = np.multiply.outer(_FIT_MULTIPLES, multistart.ray)
-    found = multistart.search(centres, np.array([free] * len(centres)), _FIT_STARTS)
-    best = found.points[found.values.argmax()]
-    if np.linalg.norm(best) < _SAME_POINT:
+    theta, root = solution.theta, information.inverse_root()
+    local = dense_copy([(design, np.eye(design.size))], theta, root)
+    best, value = Multistart(local, Binomial(link), jeffreys, information.upper @ theta).rival()
+    # In the local coordinates, the information at the top has a determinant of 1.
+    if value + _UNFINISHED < solution.point.value - jeffreys * information.half_log_det():
         return solution
     other = climb(theta + root @ best)
     # Symmetric data have maxima of equal height, and the first that was found is kept.
