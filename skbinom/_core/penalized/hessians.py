@@ -25,6 +25,8 @@ _SWEEP_BUDGET, _LEAST_SWEEPS = 200_000, 5
 _TURN = 100
 # With no signs to change, this many iterations pass before the quadratic is better renewed.
 _LONG_TURN = 500
+# The matrix of this many sparse columns costs a few turns, and ends them however collinear it is.
+_FORMABLE = 400
 # Formed matrices make sweeps so cheap that every step may as well be exact.
 _EXACT = 1e-6
 
@@ -158,7 +160,10 @@ class Columnwise(Hessian):
         return _loops().column_product(*self.columns, self.weights, v)
 
     def within(self, kept: Array) -> Hessian:
-        return Columnwise(self.columns.take(kept), self.weights, self.intercept)
+        part = Columnwise(self.columns.take(kept), self.weights, self.intercept)
+        if (size := len(part.diagonal)) > _FORMABLE:
+            return part
+        return Formed(np.array([part.times(unit) for unit in np.eye(size)]), self.intercept)
 
     def sweep(
         self, x: Array, slope: Array, extra: Array, penalty: Penalty, enough: float, share: float

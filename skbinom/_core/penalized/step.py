@@ -35,37 +35,35 @@ def proximal_target(
         done, enough = hessian.sweep(x, slope, extra, penalty, enough, 0.0 if turn else share)
         if done:
             break
-        # Each solve that meets a kink or a bound leaves fewer coordinates for the next.
-        while _move_within_face(hessian, x, slope, extra, penalty, enough) and hessian.is_exact:
-            pass
+        target = _top_of_face(hessian, x, slope, extra, penalty, enough)
+        slope -= hessian.times(target - x) + extra * (target - x)
+        x = target
     return x
 
 
-def _move_within_face(
+def _top_of_face(
     hessian: Hessian, x: Array, slope: Array, extra: Array, penalty: Penalty, enough: float
-) -> bool:
-    """Move ``x`` towards the best point with the same signs, and update ``slope``.
-
-    Returns whether a coordinate stopped at a kink or a bound on the way.
-    """
-    low, high = penalty.face(x)
-    free = (low < x) & (x < high)
-    if not free.any():
-        return False
-    pull, move = slope - penalty.lasso * np.sign(x), np.zeros(len(x))
-    move[free] = hessian.within(free).solve(extra[free], pull[free], enough, 0.0)
-    if not (rise := np.dot(move, pull)) > 0:
-        return False
-
-    edge = np.where(move > 0, high, low)
-    room = np.where(move != 0, (edge - x) / move, np.inf)
-    first = min(room.min(), 1.0)
-    for length in (*(length for length in _SHARES if length > first), first):
-        target = np.where(room <= length, edge, x + length * move)
-        change = target - x
-        lost = hessian.times(change) + extra * change
-        if np.dot(change, pull - lost / 2) >= first * (1 - first / 2) * rise:
+) -> Array:
+    """The best point with the signs of ``x``, or with some more coordinates at a kink or bound."""
+    (low, high), x = penalty.face(x), x.copy()
+    pull, free = slope - penalty.lasso * np.sign(x), np.arange(len(x))
+    while (inside := (low[free] < x[free]) & (x[free] < high[free])).any():
+        hessian, pull, free = hessian.within(inside), pull[inside], free[inside]
+        move = hessian.solve(extra[free], pull, enough, 0.0)
+        if not (rise := np.dot(move, pull)) > 0:
             break
-    x[:] = target
-    slope -= lost
-    return first < 1.0
+        start, edge = x[free], np.where(move > 0, high[free], low[free])
+        room = np.where(move != 0, (edge - start) / move, np.inf)
+        if (first := room.min()) >= 1:
+            x[free] += move
+            break
+        # Going only as far as the first edge is sure to gain, and going further often gains more.
+        for length in (*(share for share in _SHARES if share > first), first):
+            x[free] = np.where(room <= length, edge, start + length * move)
+            lost = hessian.times(change := x[free] - start) + extra[free] * change
+            if np.dot(change, pull - lost / 2) >= first * (1 - first / 2) * rise:
+                break
+        pull -= lost
+        if not hessian.is_exact:
+            break
+    return x

@@ -17,6 +17,8 @@ from numba import njit
 from ..._typing import Array
 
 _compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+# Keeps a row whose weight has underflowed from dividing zero by zero.
+_TINY = 1e-300
 
 
 @njit(cache=True, error_model="numpy")
@@ -100,44 +102,58 @@ def sweep_columns(
 ) -> tuple[bool, float]:
     """At most ``count`` sweeps, by naive updates of sparse columns.
 
-    ``sums`` and ``squares`` are those of `column_moments`. ``slope`` is left out of date.
+    Rare columns that nearly depend on each other make plain sweeps drift for thousands of turns.
+    So each starts with Nesterov's momentum, which is dropped whenever it leads downhill
+    (O'Donoghue and Candès 2015).
+
+    ``sums`` and ``squares`` are those of `column_moments`. ``slope`` is left as it was.
     """
     start, before = x.copy(), x.copy()
     # W Z times the moves so far, apart from the intercept's, which would touch every row.
     change, change_before = np.zeros(len(weights)), np.zeros(len(weights))
-    first, gain, streak = 0, 0.0, 0
+    first, gain, best_value, streak = 0, 0.0, 0.0, 0
     if intercept:
-        first, gain = 1, slope[0] ** 2 / sums[0]
+        first, gain = 1, slope[0] * slope[0] / sums[0]
         x[0] += slope[0] / sums[0]
-        before[0] = x[0]
     for sweep in range(count):
-        momentum = max(streak - 1, 0) / (streak + 2)
+        momentum = (streak - 1) / (streak + 2) if streak else 0.0
         _carry_on(x, before, momentum)
         _carry_on(change, change_before, momentum)
-        agreement = 0.0
+        value = 0.0
         for j in range(first, len(x)):
-            taken = extra[j] * (x[j] - start[j])
+            taken, mean = extra[j] * (x[j] - start[j]), 0.0
             for k in range(starts[j], stops[j]):
                 taken += values[k] * change[rows[k]]
-            mean = 0.0
             if intercept:
                 mean = sums[j] / sums[0]
                 taken += sums[j] * (x[0] - start[0])
             curvature = squares[j] - mean * sums[j] + extra[j]
             best = _best(x[j], slope[j] - taken, curvature, lasso[j], lower[j], upper[j])
-            move = best - x[j]
+            move, moved = best - x[j], best - start[j]
             if move != 0:
                 x[j] = best
                 x[0] -= mean * move
                 for k in range(starts[j], stops[j]):
                     change[rows[k]] += weights[rows[k]] * values[k] * move
                 gain += curvature * move * move
-                agreement += curvature * move * (best - before[j])
+            value += (slope[j] - extra[j] * moved / 2) * moved
+            value -= lasso[j] * (abs(best) - abs(start[j]))
+        shift = x[0] - start[0] if intercept else 0.0
+        value += (slope[0] - sums[0] * shift / 2) * shift
+        for i in range(len(change)):
+            value -= change[i] * (change[i] / (2 * weights[i] + _TINY) + shift)
+
         if not sweep and reduction * gain > enough:
             enough = reduction * gain
-        if not gain > enough:
+        if momentum and value < best_value:
+            for j in range(len(x)):
+                x[j] = before[j]
+            change, change_before, streak = change_before, change, 0
+        elif gain > enough:
+            best_value, streak = value, streak + 1
+        else:
             return True, enough
-        gain, streak = 0.0, streak + 1 if agreement > 0 else 0
+        gain = 0.0
     return False, enough
 
 
