@@ -7,6 +7,7 @@ from pathlib import Path
 
 import glum
 import numpy as np
+from scipy import sparse
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import PredefinedSplit
@@ -17,21 +18,33 @@ from . import problems
 from .fits import fitting
 from .race import Race, Timed
 
+ALPHAS = np.geomspace(0.1, 1e-4, 20)
 
-def cv_glmnet(l1_ratio, **arrays):
+
+def glmnet(X, y, alphas, l1_ratio=1, folds=None, standardize=False, thresh=1e-7):
+    """R's glmnet, or with folds cv.glmnet, timed inside R."""
+    arrays = {"y": y, "alphas": alphas} | ({} if folds is None else {"folds": folds + 1})
+    if sparse.issparse(X):
+        columns = X.tocsc()
+        arrays |= {name: getattr(columns, name) for name in ("data", "indices", "indptr")}
+    else:
+        arrays["X"] = X
     with tempfile.TemporaryDirectory() as folder:
         for name, array in arrays.items():
-            array.astype(float).tofile(Path(folder) / name)
-        command = ["Rscript", Path(__file__).with_name("glmnet.R"), folder, str(l1_ratio)]
+            np.asarray(array, dtype=float).tofile(Path(folder) / name)
+        options = map(str, (l1_ratio, standardize, thresh))
+        command = ["Rscript", Path(__file__).with_name("glmnet.R"), folder, *options]
         printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     seconds, *coefficients = map(float, printed.split())
-    return Timed(seconds, coefficients)
+    return Timed(seconds, np.array(coefficients))
 
 
-def paths(X, y, l1_ratio):
+def paths(X, y, l1_ratio, alphas=ALPHAS, label=None, target=3):
     """Five folds and twenty penalties. The peers keep their default, looser, tolerances."""
-    alphas, folds = np.geomspace(0.1, 1e-4, 20), np.arange(len(y)) % 5
+    folds, is_sparse = np.arange(len(y)) % 5, sparse.issparse(X)
     cv = PredefinedSplit(folds)
+    # On text, saga is far behind liblinear and takes minutes.
+    solvers = ["liblinear", "saga"][: 2 - is_sparse] if l1_ratio else ["lbfgs", "newton-cholesky"]
     ours = fitting(
         BinomialGLMClassifierCV(alphas=alphas, l1_ratio=l1_ratio, cv=cv, standardize=False), X, y
     )
@@ -48,19 +61,17 @@ def paths(X, y, l1_ratio):
             X,
             y,
         )
-        for solver in (["saga"] if l1_ratio else ["lbfgs", "newton-cholesky"])
+        for solver in solvers
     }
-    peers["glum"] = fitting(
-        glum.GeneralizedLinearRegressorCV(
-            family="binomial", alphas=alphas, l1_ratio=l1_ratio, cv=cv
-        ),
-        X,
-        y,
-    )
-    name = f"{'Lasso' if l1_ratio else 'Ridge'} CV, {X.shape[0]:,} x {X.shape[1]}"
-    yield Race(name, ours, peers, 3)
+    if not is_sparse:
+        options = {"alphas": alphas, "l1_ratio": l1_ratio, "cv": cv}
+        peers["glum"] = fitting(
+            glum.GeneralizedLinearRegressorCV(family="binomial", **options), X, y
+        )
+    name = f"{'Lasso' if l1_ratio else 'Ridge'} CV, {label or f'{X.shape[0]:,} x {X.shape[1]}'}"
+    yield Race(name, ours, peers, target)
     if shutil.which("Rscript"):
-        peer = {"cv.glmnet": lambda: cv_glmnet(l1_ratio, X=X, y=y, alphas=alphas, folds=folds + 1)}
+        peer = {"cv.glmnet": lambda: glmnet(X, y, alphas, l1_ratio, folds)}
         yield Race(f"{name}, against R", ours, peer, 1)
 
 
