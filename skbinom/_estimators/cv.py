@@ -28,7 +28,7 @@ from .penalty import fit_with_progress, read_shrinkage, report_separation
 
 # The refit meets tol. These multiples of it, for the path and for the folds, leave coefficients
 # and scores good to about six digits by default.
-_PATH_SLACK, _FOLD_SLACK = 1e2, 1e3
+_PATH_SLACK, _FOLD_SLACK = 30, 1000
 
 
 class BinomialGLMClassifierCV(FrequentistClassifier):

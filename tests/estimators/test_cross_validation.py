@@ -196,7 +196,7 @@ def test_a_ridge_grid_on_noise_goes_further_up():
 
 @pytest.mark.filterwarnings("ignore::skbinom.UnseenLevelWarning")
 @pytest.mark.parametrize(
-    "options", [{}, {"formula": "Sex * Fare + Deck", "l1_ratio": 0.5, "weight_type": "sampling"}]
+    "options", [{}, {"formula": "Sex * Fare + Deck", "l1_ratio": 0.5}]
 )
 @pytest.mark.parametrize("scoring", ["deviance", "neg_log_loss"])
 def test_raw_frames_with_levels_that_a_fold_lacks(options, scoring):
@@ -209,3 +209,14 @@ def test_raw_frames_with_levels_that_a_fold_lacks(options, scoring):
     expected = cross_val_score(single, X, table.Survived, cv=FOLDS, scoring=scorer)
     assert_allclose(model.scores_[:, 1], expected, rtol=1e-5)
     assert set(plots.PathDisplay.from_estimator(model).coefficients) == set(model.coef_names_)
+
+
+def test_the_scale_of_sampling_weights_changes_nothing(small):
+    weights = np.random.default_rng(0).lognormal(size=150)
+    first, second = (
+        BinomialGLMClassifierCV(alphas=5, cv=FOLDS).fit(*small, sample_weight=scale * weights)
+        for scale in (1, 1e-3)
+    )
+    assert first.weight_type_ == "sampling"
+    assert_allclose(first.scores_, second.scores_)
+    assert_allclose(first.coef_, second.coef_)

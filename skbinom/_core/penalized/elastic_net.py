@@ -70,9 +70,6 @@ class ElasticNet:
 
     @classmethod
     def of(cls, design: Design, link: Link, shrinkage: Shrinkage) -> ElasticNet:
-        if isinstance(shrinkage, bool | np.bool_):  # TRANSITIONAL
-            ones = np.ones(design.size)
-            shrinkage = Shrinkage(shrinkage, ones, -np.inf * ones, np.inf * ones)
         spread, intercept = moments(design), design.basis.intercept
         if intercept and not all(design.totals):
             raise ValueError(

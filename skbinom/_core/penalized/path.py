@@ -5,7 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from ..._typing import Array
+from ..model.family import Binomial
+from ..model.likelihood import Likelihood
 from ..optimize.newton import Stopping
+from ..optimize.objective import Need
 from .elastic_net import ElasticNet
 from .proximal_newton import Forecast
 
@@ -25,11 +28,19 @@ _FURTHEST_GUESS = 1.5
 def alpha_grid(net: ElasticNet, l1_ratio: float, count: int) -> Array:
     """From the least penalty that leaves no penalised slope to almost none, in equal ratios."""
     unit, trials = net.unit, sum(net.design.totals)
-    gradient = net.solve(net.without_penalized(), Stopping()).point.gradient
+    gradient = _gradient_without_penalized(net)
     largest = unit.pressure(gradient)[unit.lasso > 0].max(initial=0.0)
     largest = largest * (1 + _MARGIN) if largest > _NO_EFFECT else 1.0
     least = largest * (_DEPTH if trials > net.design.size else _WIDE_DEPTH)
     return np.geomspace(largest / max(l1_ratio, LEAST_L1_RATIO), least, count)
+
+
+def _gradient_without_penalized(net: ElasticNet) -> Array:
+    design, slopes = net.design, slice(net.design.basis.intercept, None)
+    if design.has_offset or net.null[slopes].any() or not net.unit.lasso[slopes].all():
+        return net.solve(net.without_penalized(), Stopping()).point.gradient
+    # An intercept alone is fitted already.
+    return Likelihood(design, Binomial(net.link))(net.null, Need.GRADIENT).gradient
 
 
 def fit_path(
