@@ -21,7 +21,7 @@ from .._input.tables import take_rows
 from .._typing import Array
 from ..links import Link
 from ..metrics._scored import Scored
-from ..metrics._scorers import Scorer
+from ..metrics._scorers import Scorer, deviance_scorer
 from .glm import BinomialGLMClassifier
 from .linear import linear_attributes
 from .training import Training
@@ -98,8 +98,15 @@ class FoldScorer:
         scored = partial(Scored, response.successes[test], response.failures[test])
         count = min(len(betas), 1 + len(betas) * len(test) // _PREDICTIONS)
         for some in np.array_split(betas, count):
-            for p in np.ascontiguousarray(self.link.cdf(z.times(some.T)).T):
-                yield self.scorer.measure(scored(p))
+            probabilities = self.link.cdf(z.times(some.T))
+            if self.scorer.measure is deviance_scorer.measure:
+                # The default is a sum over rows, so one product scores every penalty.
+                p, q = (rows := scored(probabilities)).inside()
+                yield from (
+                    2 * (rows.successes @ np.log(p) + rows.failures @ np.log(q)) / rows.n_trials
+                )
+            else:
+                yield from (self.scorer.measure(scored(p)) for p in probabilities.T.copy())
 
     def _call_scorer(self, betas: Array, test: Array) -> Iterator[float]:
         """Any other scorer sees an estimator, and labels with weights."""

@@ -195,9 +195,7 @@ def test_a_ridge_grid_on_noise_goes_further_up():
 
 
 @pytest.mark.filterwarnings("ignore::skbinom.UnseenLevelWarning")
-@pytest.mark.parametrize(
-    "options", [{}, {"formula": "Sex * Fare + Deck", "l1_ratio": 0.5}]
-)
+@pytest.mark.parametrize("options", [{}, {"formula": "Sex * Fare + Deck", "l1_ratio": 0.5}])
 @pytest.mark.parametrize("scoring", ["deviance", "neg_log_loss"])
 def test_raw_frames_with_levels_that_a_fold_lacks(options, scoring):
     table = datasets.load_titanic()

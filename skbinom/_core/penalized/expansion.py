@@ -173,9 +173,9 @@ class Screened(Expansion):
     def _working_set(self, point: Point, penalty: Penalty, may_double_only: bool) -> Array:
         active = point.theta != 0
         active[: self.intercept] = True
-        pressure, least = np.where(active, 0.0, penalty.pressure(point.gradient)), _NEARLY
+        pressure, least = penalty.pressure(point.gradient), _NEARLY
         if may_double_only and (room := max(np.count_nonzero(active), _FEW)) < len(active):
-            least = max(np.partition(pressure, -room)[-room], least)
+            least = max(np.partition(np.where(active, 0.0, pressure), -room)[-room], least)
         return active | (pressure >= least)
 
     def hessian(self, point: Point, penalty: Penalty) -> tuple[Array, Hessian]:
@@ -203,4 +203,6 @@ class ScreenedColumns(Screened):
     def hessian(self, point: Point, penalty: Penalty) -> tuple[Array, Hessian]:
         working = self._working_set(point, penalty, may_double_only=False)
         weights = np.concatenate(point.curvature)
-        return working, Columnwise(self.columns.take(working), weights, self.intercept)
+        return working, Columnwise(
+            self.columns.take(np.flatnonzero(working)), weights, self.intercept
+        )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import replace
 from functools import cache
 from types import ModuleType
 from typing import NamedTuple
@@ -129,14 +128,11 @@ class SparseColumns(NamedTuple):
     @classmethod
     def of(cls, design: Design) -> SparseColumns:
         """All the columns of a design that is in memory."""
-        first = int(design.basis.intercept)
-        slopes = design.rebased(replace(design.basis, intercept=False)) if first else design
-        z = sparse.vstack(slopes.sum(lambda block: [block.z.tocsr()]), format="csr").tocsc()
-        ones = first * z.shape[0]
+        blocks = design.sum(lambda block: [block.z.tocsr()])
+        z = (sparse.vstack(blocks, format="csr") if len(blocks) > 1 else blocks[0]).tocsc()
         # Unsigned positions spare the compiled loops a test for negative ones.
-        ends = np.concatenate([[0] * first, z.indptr.astype(int) + ones]).astype(np.uint64)
-        rows = np.concatenate([np.arange(ones), z.indices], dtype=np.uint32, casting="unsafe")
-        return cls(ends[:-1], ends[1:], rows, np.concatenate([np.ones(ones), z.data]))
+        ends = z.indptr.astype(np.uint64)
+        return cls(ends[:-1], ends[1:], z.indices.astype(np.uint32), z.data.astype(float))
 
     def take(self, index: Array) -> SparseColumns:
         return SparseColumns(self.starts[index], self.stops[index], self.rows, self.values)

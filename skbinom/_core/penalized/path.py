@@ -54,25 +54,27 @@ def fit_path(
     """The coefficients at each penalty, and whether every fit converged.
 
     ``guide`` is the path of similar data, such as all the rows of which these are a fold, or one
-    row of coefficients to start from. Each fit starts where the two before it point, if their
-    differences from the guide are extended in a straight line.
+    row of coefficients to start from. Each fit starts on the line through the two before it,
+    bent as the guide bends.
     """
     basis, gaps = net.design.basis, np.diff(np.log(alphas))
-    strides = [0.0, 0.0, *np.minimum(gaps[1:] / gaps[:-1], _FURTHEST_GUESS).tolist()]
-    course = np.zeros((len(alphas), basis.size))
-    if guide is not None:
-        course[:] = basis.to_theta(guide.T).T
-    thetas, converged, point = np.empty_like(course), True, None
-    apart = before = course[0] * 0
+    strides = np.zeros(len(alphas))
+    strides[2:] = np.minimum(gaps[1:] / gaps[:-1], _FURTHEST_GUESS)
+    # What the guide does at each penalty that a straight line would not foresee.
+    turns = np.zeros((len(alphas), basis.size))
+    if guide is not None and len(guide) > 1:
+        turns[1:] = np.diff(basis.to_theta(guide.T)).T
+        turns[1:] -= strides[1:, None] * turns[:-1]
+    thetas, converged, point = np.zeros_like(turns), True, None
     for k, alpha in enumerate(alphas.tolist()):
-        penalty = net.penalty(alpha, l1_ratio)
+        penalty, last = net.penalty(alpha, l1_ratio), thetas[k - 1]
         if not k:
             point = net.warm_start(penalty, None if guide is None else guide[0])
         elif net.link.unbounded:
-            guess = course[k] + apart + strides[k] * (apart - before)
-            point = net.expansion(penalty).at(penalty.confined(guess, thetas[k - 1]), point)
+            guess = last + strides[k] * (last - thetas[k - 2]) + turns[k]
+            point = net.expansion(penalty).at(penalty.confined(guess, last), point)
         thetas[k], point, _, is_done = net.solve(penalty, stopping, point, Forecast)
-        apart, before, converged = thetas[k] - course[k], apart, converged and is_done
+        converged &= is_done
         if on_fit:
             on_fit()
     return basis.to_beta(thetas.T).T, converged

@@ -24,8 +24,8 @@ class Penalty(NamedTuple):
 
     def change(self, old: Array, new: Array) -> float:
         """How much the penalty grows, to full precision even if the two points are close."""
-        ridge = np.dot(self.ridge, (new - old) * (new + old)) / 2
-        return ridge if self.is_smooth else ridge + np.dot(self.lasso, np.abs(new) - np.abs(old))
+        ridge = self.ridge.dot((new - old) * (new + old)) / 2
+        return ridge if self.is_smooth else ridge + self.lasso.dot(np.abs(new) - np.abs(old))
 
     def take(self, index: Any) -> Penalty:
         """The penalty of some of the coordinates."""
@@ -64,5 +64,5 @@ class Penalty(NamedTuple):
 
     def pressure(self, gradient: Array) -> Array:
         """The gradient as a multiple of the least that would move each coordinate from zero."""
-        allowed = np.where(gradient > 0, self.upper, self.lower) != 0
-        return np.where(allowed & (gradient != 0), np.abs(gradient) / self.lasso, 0.0)
+        pull = np.maximum(gradient * (self.upper > 0), -gradient * (self.lower < 0))
+        return pull / (self.lasso + np.finfo(float).tiny)

@@ -87,7 +87,7 @@ class Forecast(Goal):
     def step(self, point: Point, previous: float) -> Step:
         expansion, penalty, theta = self.expansion, self.penalty, point.theta
         target = _target(expansion, penalty, point, 0.0, self.tol)
-        gain = np.dot(point.gradient, target - theta) - penalty.change(theta, target)
+        gain = point.gradient.dot(target - theta) - penalty.change(theta, target)
         return Step(target, math.sqrt(abs(gain) / expansion.information))
 
     def end(self, point: Point, step: Step, previous: float) -> Array | None:
