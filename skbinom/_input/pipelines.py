@@ -94,7 +94,8 @@ def check_offset_unaltered(model: Any, X: Any) -> None:
         return
     # An additive model without a formula keeps its offset apart from its terms.
     column = record.offset if record.terms is None else record.terms.offset
-    if column is None and (given := getattr(final, "offset", None)) is None:
+    given: Any = getattr(final, "offset", None)
+    if column is None and given is None:
         return
     tables = transformed(steps, X)
     if column is None:
