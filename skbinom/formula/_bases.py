@@ -9,7 +9,7 @@ import numpy as np
 from scipy.interpolate import BSpline
 
 from .._typing import Array
-from ._functions import numeric, vector
+from ._arithmetic import numeric, vector
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,16 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from .._input.values import to_factor
+from ._arithmetic import has_rows
 from ._contrasts import Contrast
-from ._functions import (
-    FUNCTIONS,
-    METHODS,
-    STEPS,
-    by_pandas,
-    has_rows,
-    is_by_pandas,
-    numpy_function,
-)
+from ._conversions import by_pandas, is_by_pandas
+from ._functions import FUNCTIONS, METHODS, STEPS, numpy_function
 from ._learnt import FACTORS, LEARNERS, SUMMARIES
 from ._syntax import CONTRAST, Node, unique
 
@@ -53,6 +48,9 @@ class Evaluator:
             return self.learnt[node.text]
         values = [self(arg) for arg in rows]
         if node.text not in self.learnt:
+            if node.op in FACTORS and node.op != "cut":
+                # Learning and applying then share one search for the distinct values.
+                values = [_called(node, to_factor, v) if has_rows(v) else v for v in values]
             self._learn(node, values)
         return _called(node, self.learnt[node.text], *values)
 

@@ -17,9 +17,10 @@ import numpy as np
 from .._input.columns import Column
 from .._input.values import MISSING, Factor, match, to_factor
 from .._typing import Array
+from ._arithmetic import as_constant, has_rows, numeric, vector
 from ._bases import bs, cubic_regression, finite, ns, poly, rcs
 from ._contrasts import Contrast
-from ._functions import as_constant, has_rows, numeric, paste, vector
+from ._conversions import paste
 
 
 @dataclass(frozen=True, eq=False)

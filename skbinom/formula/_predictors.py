@@ -12,9 +12,9 @@ from .._input.columns import Column
 from .._input.values import Factor, Values, is_missing, is_number, match
 from .._input.vectors import where
 from .._typing import Array
+from ._arithmetic import has_rows
 from ._contrasts import Coding, Contrast
 from ._evaluation import smooth_in
-from ._functions import has_rows
 from ._learnt import Levels
 from ._syntax import Node
 
