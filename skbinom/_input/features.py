@@ -9,7 +9,7 @@ import pandas as pd
 from .._core.data.basis import Basis
 from .._core.data.design import row_blocks
 from .._core.linalg.matrix import Columns, as_matrix
-from .tables import Table, column_names, read_table  # noqa: F401
+from .tables import Table, read_table
 from .values import Factor, is_number, to_numbers
 
 
@@ -68,12 +68,10 @@ def check_finite(features: Features) -> None:
         )
 
 
-def offset_column(offset: Any, table: Any, X: Any = None) -> int | None:
+def offset_column(offset: Any, table: Table) -> int | None:
     """The position of the column that ``offset`` names or indexes."""
     if offset is None:
         return None
-    if isinstance(table, Features):  # TRANSITIONAL
-        table = Table(table.x, table.names)
     width, X = table.shape[1], table.source
     if isinstance(offset, str):
         if table.names is None:

@@ -13,6 +13,8 @@ from .tables import as_table, take_rows, to_pandas
 
 # 0.8 GB as doubles.
 MAX_EXPANDED_CELLS = 100_000_000
+# Rows enough to tell a measurement from a column of few values.
+_GLANCE = 32
 
 
 def aggregate(X: Any, y: Any, *, sample_weight: Any = None) -> tuple[Any, pd.DataFrame]:
@@ -123,7 +125,7 @@ def row_patterns(X: Any, sort: bool = False) -> Array:
     codes, n_codes = np.zeros(X.shape[0], dtype=np.int64), 1
     for _, column in to_pandas(X).items():
         try:
-            values, distinct = pd.factorize(column, sort=sort, use_na_sentinel=False)
+            values, distinct = _numbered(column, sort)
         except TypeError as error:
             raise TypeError(
                 "Each entry of the X argument must be a string or a number, and column "
@@ -137,6 +139,15 @@ def row_patterns(X: Any, sort: bool = False) -> Array:
             if (n_codes := len(patterns)) == len(codes):
                 return codes
     return pd.factorize(codes, sort=sort)[0]
+
+
+def _numbered(column: pd.Series, sort: bool) -> tuple[Array, Any]:
+    """A number for each value, and the distinct values."""
+    if sort and column.dtype == float and column.iloc[:_GLANCE].is_unique:
+        # Hashing pays only where it leaves few values to sort.
+        distinct, values = np.unique(column.to_numpy(), return_inverse=True)
+        return values, distinct
+    return pd.factorize(column, sort=sort, use_na_sentinel=False)
 
 
 def first_rows(codes: Array) -> Array:

@@ -148,7 +148,7 @@ def _from_narwhals(column: nw.Series, name: Any) -> Values:
         levels = dtype.categories if isinstance(dtype, nw.Enum) else column.unique().drop_nulls()
         levels = tuple(levels)
         codes = column.replace_strict(levels, range(len(levels)), return_dtype=nw.Int32)
-        return Factor(codes.fill_null(MISSING).to_numpy(), levels, is_enum, is_enum)
+        return Factor(codes.cast(nw.Int32).fill_null(MISSING).to_numpy(), levels, is_enum, is_enum)
     if dtype.is_decimal():
         column = column.cast(nw.Float64)
     elif isinstance(dtype, nw.Datetime):

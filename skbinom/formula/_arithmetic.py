@@ -56,7 +56,7 @@ def vector(*parts: Any) -> tuple[Any, ...]:
     return tuple(v for part in parts for v in (part if isinstance(part, tuple) else (part,)))
 
 
-def with_unknown(result: Array, unknown: Any) -> Array:
+def with_unknown(result: Any, unknown: Any) -> Array:
     """Booleans, or 0, 1 and NaN if some are unknown."""
     return np.where(unknown, np.nan, result) if np.any(unknown) else result
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import reduce
@@ -111,4 +112,4 @@ def by_pandas(name: str, x: Any, *args: Any, **options: Any) -> Any:
 
 
 def is_by_pandas(name: str) -> bool:
-    return name in ("map", "replace") or (name.startswith(("str.", "dt.")) and name != "str.cat")
+    return name != "str.cat" and bool(re.fullmatch(r"map|replace|(str|dt)\.[a-z]\w*", name))

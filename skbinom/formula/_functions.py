@@ -121,10 +121,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "dict": lambda *args: dict(zip(args[::2], args[1::2], strict=True)),
     "seq": seq,
     ":": seq,
-    **{
-        name: partial(lambda f, *args: as_constant(f(*args)), function)
-        for name, function in {"range": np.arange, "np.arange": np.arange}.items()
-    },
+    "np.arange": lambda *args: as_constant(np.arange(*args)),
     "np.linspace": lambda start, stop, num: seq(start, stop, length_out=num),
 }
 

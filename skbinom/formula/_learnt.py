@@ -15,9 +15,9 @@ from typing import Any
 import numpy as np
 
 from .._input.columns import Column
-from .._input.values import MISSING, Factor, match, to_factor
+from .._input.values import MISSING, Factor, Values, match, to_factor
 from .._typing import Array
-from ._arithmetic import as_constant, has_rows, numeric, vector
+from ._arithmetic import as_constant, has_rows, numeric, vector, with_unknown
 from ._bases import bs, cubic_regression, finite, ns, poly, rcs
 from ._contrasts import Contrast
 from ._conversions import paste
@@ -134,14 +134,17 @@ class Cut:
     breaks: Array
     right: bool
     include_lowest: bool
-    levels: Levels
+    levels: Levels | None
+    """None for the numbers of the intervals."""
 
-    def __call__(self, x: Any) -> Factor:
+    def __call__(self, x: Any) -> Values:
         x, count = numeric(x), len(self.breaks) - 1
         codes = np.searchsorted(self.breaks, x, "left" if self.right else "right") - 1
         if self.include_lowest:
             codes[x == self.breaks[0 if self.right else -1]] = 0 if self.right else count - 1
         codes[codes == count] = MISSING
+        if self.levels is None:
+            return with_unknown(codes + 1, codes == MISSING)
         return self.levels(Factor(codes, tuple(range(count))))
 
 
@@ -167,13 +170,12 @@ def cut(
         raise ValueError(f"the breaks {edges.tolist()} are not distinct. Give fewer.")
     if labels is None:
         labels = _interval_labels(edges, right, include_lowest, dig_lab)
-    elif labels is False:
-        labels = tuple(range(1, len(edges)))
     if from_data:
         edges[0] = -np.inf if edges[0] <= x.min() else edges[0]
         edges[-1] = np.inf if edges[-1] >= x.max() else edges[-1]
     bins = np.arange(len(edges) - 1)
-    return Cut(edges, right, include_lowest, factor(bins, None, labels, ordered_result))
+    levels = None if labels is False else factor(bins, None, labels, ordered_result)
+    return Cut(edges, right, include_lowest, levels)
 
 
 def _interval_labels(edges: Array, right: bool, closed: bool, digits: int) -> tuple[str, ...]:
@@ -219,6 +221,11 @@ def _quantile(x: Array, probs: Any = (0, 0.25, 0.5, 0.75, 1), q: Any = None) -> 
     return np.quantile(x, probs if q is None else q)
 
 
+def _range(x: Any, *args: Any, na_rm: bool = True) -> tuple[Any, ...]:
+    """R's for a column, and Python's for constants."""
+    return as_constant([np.nanmin(x), np.nanmax(x)] if has_rows(x) else np.arange(x, *args))
+
+
 _STATISTICS: dict[str, Callable[..., Any]] = {
     **{name: getattr(np, name) for name in ("mean", "median", "sum", "min", "max")},
     "quantile": _quantile,
@@ -231,4 +238,7 @@ _STATISTICS: dict[str, Callable[..., Any]] = {
     },
     "IQR": lambda x: np.ptp(np.quantile(x, [0.25, 0.75])),
 }
-SUMMARIES = {name: partial(_summary, function) for name, function in _STATISTICS.items()}
+SUMMARIES: dict[str, Callable[..., Any]] = {
+    **{name: partial(_summary, function) for name, function in _STATISTICS.items()},
+    "range": _range,
+}

@@ -105,6 +105,11 @@ class Predictor:
                     f"Column {name!r} is missing (NaN) {where(missing)}. Drop those rows, or fill "
                     "them in, as an imputer with set_output(transform='pandas') does."
                 )
+        if isinstance(values, Factor):
+            raise ValueError(
+                f"The term {self.name!r} has no level {where(bad)}. Drop those rows, or widen its "
+                "breaks or levels."
+            )
         raise ValueError(
             f"The model's column {self.name!r} is NaN or infinite {where(bad)}. Drop those rows, "
             "or use a transform that is defined for them."

@@ -90,11 +90,14 @@ def _indicator(x: Any, column: int) -> Array | None:
     return np.concatenate(pieces) == (max(distinct) if len(distinct) == 2 else 1)
 
 
-def named_terms(names: Sequence[str]) -> Groups | None:
-    """Terms from names such as a formula gives: ``ns(age, 3)[1]:sex[T.m]``. None without any."""
-    labels = [_LABEL.sub("", name) for name in names]
-    terms = grouped(labels)
-    return terms if len(terms) < len(names) or any("[T." in name for name in names) else None
+def guess_terms(features: Features, names: Sequence[str]) -> Groups:
+    """Terms from a formula's names, such as ``ns(age, 3)[1]:sex[T.m]``, and else from dummies."""
+    is_formula = any(")[" in name or "[T." in name for name in names)
+    labels = [_LABEL.sub("", name) if is_formula else name for name in names]
+    for term, at in one_hot_terms(features, names, trust_chance=features.names is None).items():
+        if all(labels[j] == names[j] for j in at):
+            labels[at[0] : at[-1] + 1] = [term] * len(at)
+    return grouped(labels)
 
 
 def droppable(terms: Sequence[str]) -> list[str]:

@@ -18,7 +18,7 @@ from .._input.parameters import check_choice, check_number
 from .._input.tables import Table, check_columns, read_table, row_index, take_columns
 from .._input.values import Factor
 from .._typing import Array
-from ..formula._recognition import Groups, droppable, named_terms, one_hot_terms, read_terms
+from ..formula._recognition import Groups, droppable, guess_terms, read_terms
 from ..formula._terms import Terms, offset_position
 
 
@@ -157,13 +157,11 @@ class StepwiseSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
         if left := getattr(table.source, "attrs", {}).get("terms"):
             present = {term: [n for n in at if n in table.positions] for term, at in left.items()}
             return read_terms(present, names)
-        if named := named_terms(names):
-            return named
         if (x := table.numbers()) is None:
             blank = np.full(table.shape[0], np.nan)
             columns = map(table.column, range(len(names)))
             x = Columns([blank if isinstance(values, Factor) else values for values in columns])
-        return one_hot_terms(Features(x, table.names), names, trust_chance=table.names is None)
+        return guess_terms(Features(x, table.names), names)
 
     def _check_parameters(self) -> None:
         if not isinstance(self.estimator, BinomialGLMClassifier | FirthLogisticRegression):

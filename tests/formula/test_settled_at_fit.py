@@ -47,12 +47,14 @@ LIBRARIES = [
 FORMULAS = [
     ". - day",
     "band * age + C(flag) + size:site + flag:fare",
-    "I(age^4) + I(center(age) * center(age)) + scale(fare) + I(age - age.mean()) + I(fare / max(fare))",
+    "I(age^4) + I(center(age) * center(age)) + scale(fare) + I(age - age.mean())",
+    "I(fare / max(fare)) + addNA(site) + I(band == 2)",
     "ns(age, 3):site + bs(fare, df=4) + rcs(age, 4) + poly(fare, 2) * flag + cr(age, df=3)",
-    "I(size >= 'm') + I(size.cat.codes) + as.numeric(size) + as.numeric(factor(site)) + I(band == 2)",
+    "I(size >= 'm') + I(size.cat.codes) + as.numeric(size) + as.numeric(factor(site))",
     "cut(age, 3) + cut(fare, quantile(fare), include.lowest=TRUE) + C(age // 20, contr.sum)",
     "relevel(band, 2) + interaction(site, flag) + paste(band, age > 50) + factor(fare > 9)",
-    "site.astype('category').cat.codes + site.str.len() + I(band %in% c(1, 3)) + as.character(age %% 2)",
+    "site.astype('category').cat.codes + site.str.len() + I(band %in% c(1, 3))",
+    "as.character(age %% 2) + cut(fare, 4, labels=FALSE)",
     "day.dt.month + I(day > '2020-06-01') + as.numeric(day - min(day))",
 ]
 
@@ -132,6 +134,12 @@ def test_different_strings_and_large_identifiers_stay_different_levels():
     for row in ({"a": ["01"], "b": [2**60]}, {"a": ["1"], "b": [2**60 + 2]}):
         with pytest.raises(ValueError, match="did not see"):
             terms.transform(pd.DataFrame(row), unseen="raise")
+
+
+@pytest.mark.parametrize("library", LIBRARIES[:4])
+def test_a_batch_whose_values_are_all_missing_is_still_a_factor(library):
+    table = pd.DataFrame({"site": pd.array(["a", None], dtype="string")})
+    assert Formula("addNA(site)").fit(table).transform(library(table[1:])).iloc[0, 0] == 1
 
 
 def test_nothing_stored_grows_with_the_rows():

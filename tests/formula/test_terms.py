@@ -216,7 +216,7 @@ def test_random_terms_and_smooths_are_handed_over():
         ("relevel(site, 'east')", "'east' is not a level"),
         ("C(site, contr.treatment('east'))", "'east' is not a level"),
         ("factor(site, levels=c('north'))", r"also has \['south', 'west'\]"),
-        ("cut(age, c(30, 60))", "is NaN or infinite"),
+        ("cut(age, c(30, 60))", "has no level.*widen its breaks"),
         ("poly(flag, 2)", "distinct values"),
         ("ns(age, knots=200)", "must lie between"),
         ("max(age, 0)", "pmax"),

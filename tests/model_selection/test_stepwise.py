@@ -5,8 +5,9 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit
+from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
 
 from skbinom import BinomialGLMClassifier, Formula
 from skbinom.model_selection import StepwiseSelector
@@ -39,6 +40,15 @@ def test_names_keep_any_term_whole():
     formula = Formula("poly(x, 3) * noise + site")
     scaled = select(formula, StandardScaler().set_output(transform="pandas"))[-1]
     assert scaled.dropped_ == select(formula)[-1].dropped_ == ["poly(x, 3):noise", "noise"]
+
+
+def test_a_formulas_terms_and_an_encoders_dummies_are_found_side_by_side():
+    both = make_column_transformer(
+        (Formula("poly(x, 2)"), ["x"]), (OneHotEncoder(drop="first", sparse_output=False), ["site"])
+    )
+    for output in ("default", "pandas"):
+        assert select(both.set_output(transform=output))[-1].support_[2:].all()
+    assert select(both)[-1].support_.all()
 
 
 @pytest.mark.parametrize("convert", [lambda X: X, pl.from_pandas, pa.table, pd.DataFrame.to_numpy])
