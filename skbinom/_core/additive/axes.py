@@ -73,7 +73,7 @@ class Distribution(NamedTuple):
 
 
 class Tally(NamedTuple):
-    """The trials of each code of a factor."""
+    """The trials of each code of a factor. The last code is that of a missing value."""
 
     trials: Array
 
@@ -160,7 +160,21 @@ class Levels:
         size = len(self.shares)
         if size == 3 and not self.shares[-1]:
             return Basis(self.margin()[0], {"line": np.ones(1)})
-        return Basis(None, {"levels": np.ones(size)})
+        if not (is_missing := self._is_missing).any():
+            return Basis(None, {"levels": np.ones(size)})
+        return Basis(None, {"levels": 1.0 - is_missing, "missing": 1.0 * is_missing})
+
+    @property
+    def _is_missing(self) -> Array:
+        """Which node, if any, missing values have to themselves."""
+        nodes = np.arange(len(self.shares))
+        return (nodes == self.nodes[-2]) & (nodes < nodes[-1])
+
+    @property
+    def known_shares(self) -> Array:
+        """The shares among the trials whose level is not missing."""
+        shares = self.shares * ~self._is_missing
+        return shares / shares.sum()
 
     def margin(self) -> tuple[Array, Array]:
         return principal_functions(np.eye(len(self.shares)), self.shares)

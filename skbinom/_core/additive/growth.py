@@ -15,8 +15,10 @@ from .smoothing import degrees_of_freedom
 from .stage import FIRST_LOG_VARIANCE, Stage, State
 from .terms import Term, dense_width
 
-# The k-th pair is kept if its p-value is under k times this, divided by the number of pairs.
-_PAIR_LEVEL = 0.02
+# The k-th pair is kept if its p-value is under k times its share of this level, as in Benjamini
+# and Hochberg's weighted rule. The p-values are conservative, so that about one table in a
+# hundred that has no pair is given one.
+_PAIR_LEVEL = 0.04
 # More knots cost only time, so weaker evidence will do.
 _KNOT_LEVEL = 0.05
 _MAX_PAIRS = 20
@@ -49,15 +51,14 @@ def search(stage: Stage, plan: Plan, n_pairs: int) -> list[Found]:
     score = stage.family.at(stage.block, stage.fit.eta).score
     is_forced, most = plan.n_pairs is not None, _MAX_PAIRS if plan.n_pairs is None else plan.n_pairs
     candidates = list(_finer_curves(stage, plan)) if room > 0 else []
+    sizes = _effect_sizes(stage)
     if n_pairs < most and (room > 0 or is_forced):
-        candidates += _likely_pairs(stage, plan, score)
-    n_possible = min(len(plan.profiles), _PAIRED_COLUMNS)
-    n_possible = n_possible * (n_possible - 1) // 2
+        candidates += _likely_pairs(stage, plan, sorted(sizes), score)
 
     def accepts(term: Term, p_value: float) -> bool:
         if len(term.inputs) == 1:
             return p_value < _KNOT_LEVEL and room > 0
-        supported = p_value * n_possible < _PAIR_LEVEL * (n_pairs + 1) and room > 0
+        supported = room > 0 and p_value < _PAIR_LEVEL * (n_pairs + 1) * _share(term, sizes)
         return n_pairs < most and (is_forced or supported)
 
     found = []
@@ -94,13 +95,29 @@ def _finer_curves(stage: Stage, plan: Plan) -> Iterator[Candidate]:
         yield Candidate(finer, spectrum)
 
 
-def _likely_pairs(stage: Stage, plan: Plan, score: Array) -> list[Candidate]:
-    sizes = {
-        term.inputs[0]: term.axes[0].shares @ term.at_nodes(stage.fit.coefficients[at]) ** 2
-        for term, at in zip(stage.terms, stage.z.slices, strict=True)
-        if len(term.axes) == 1
-    }
-    chosen = sorted(sorted(sizes, key=sizes.__getitem__)[-_PAIRED_COLUMNS:])
+def _effect_sizes(stage: Stage) -> dict[int, float]:
+    """The standard deviation of each column's own effect, for the columns that pairs may have."""
+    sizes = {}
+    for term, at in zip(stage.terms, stage.z.slices, strict=True):
+        if len(term.axes) == 1:
+            values, shares = term.at_nodes(stage.fit.coefficients[at]), term.axes[0].shares
+            sizes[term.inputs[0]] = max(np.sqrt(shares @ (values - shares @ values) ** 2), 1e-6)
+    return {j: sizes[j] for j in sorted(sizes, key=sizes.__getitem__)[-_PAIRED_COLUMNS:]}
+
+
+def _share(pair: Term, sizes: dict[int, float]) -> float:
+    """A pair's share of the level: half goes evenly, and half to pairs of large effects.
+
+    Large effects are the likeliest to interact, and their size says nothing of a pair's p-value
+    where they do not.
+    """
+    every = np.array(list(sizes.values()))
+    products = every.sum() ** 2 - every @ every
+    own = sizes[pair.inputs[0]] * sizes[pair.inputs[1]]
+    return float(1 / (len(every) * (len(every) - 1)) + own / products)
+
+
+def _likely_pairs(stage: Stage, plan: Plan, chosen: list[int], score: Array) -> list[Candidate]:
     axes = {j: screening_axis(plan.profiles[j]) for j in chosen}
     axes = {j: axis for j, axis in axes.items() if np.count_nonzero(axis.shares) > 1}
     if len(axes) < 2:

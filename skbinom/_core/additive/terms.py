@@ -84,9 +84,9 @@ class Term:
         if self.table is not None:
             return self.table @ coefficients
         values = coefficients.copy()
-        if self.levels and not self.axes[0].shares[-1]:
+        if self.levels and isinstance(axis := self.axes[0], Levels) and not axis.shares[-1]:
             # A new level lies about the average of the known ones.
-            values[-1] += self.axes[0].shares @ coefficients
+            values[-1] += axis.known_shares @ coefficients
         return values
 
 

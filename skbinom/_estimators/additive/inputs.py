@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,7 +14,7 @@ from ..._input.features import check_finite
 from ..._input.tables import Table
 from ..._input.values import Values
 from ..._typing import Array
-from ...exceptions import UnseenLevelWarning
+from ...formula._layout import report_unseen
 from ...formula._terms import Terms
 
 # New levels are to be expected, and raise no warning, in a factor that has this share of its
@@ -87,17 +86,14 @@ class Input:
             return np.where(known.take(places, mode="clip") == combined, places, len(known) + 1)
         codes, count = column.codes(values[0]), len(column.levels)
         if warn and not self.is_open_ended and codes.max() == count:
-            warnings.warn(
-                f"Column {self.name!r} has the level(s) {column.unseen(values[0])[:10]}, which fit "
-                "did not see. They get the average effect of the known levels.",
-                UnseenLevelWarning,
-                stacklevel=2,
-            )
+            report_unseen(f"Column {self.name!r}", column.unseen(values[0]), "warn")
         return np.r_[:count, count + 1, count].astype(np.int32).take(codes)
 
     def profile(self, read: Array, trials: Array | None) -> Profile:
         if self.is_factor:
-            return Tally(np.bincount(read, trials).astype(float))
+            return Tally(
+                np.bincount(read, trials, len(self.levels) + 1)[: len(self.levels) + 1] * 1.0
+            )
         return Distribution.of(read, trials)
 
 

@@ -16,7 +16,7 @@ from ..._input.parameters import check_count
 from ..._input.tables import Table
 from ..._typing import Array
 from ...formula._algebra import Smooth
-from ...formula._terms import Terms, _offset_position
+from ...formula._terms import Terms, offset_position
 from .inputs import Input, Inputs
 
 
@@ -39,7 +39,7 @@ class Outline:
 
     def add_columns(self, offset: Any) -> None:
         """A term for every column that can say something about a new row."""
-        table, at = self.table, _offset_position(offset, self.table)
+        table, at = self.table, offset_position(offset, self.table)
         self.inputs.positions = table.positions
         names = list(table.labels)
         if at is not None:
