@@ -10,7 +10,7 @@ import numpy as np
 from ..._typing import Array
 from .axes import Knots, Profile
 from .search import Candidate, Found, rank_pairs, select
-from .sizes import MAX_KNOTS, pair_axes, screening_axis, size_of
+from .sizes import MAX_KNOTS, is_pairable, pair_axes, screening_axis, size_of
 from .smoothing import degrees_of_freedom
 from .stage import FIRST_LOG_VARIANCE, Stage, State
 from .terms import Term, dense_width
@@ -51,7 +51,7 @@ def search(stage: Stage, plan: Plan, n_pairs: int) -> list[Found]:
     score = stage.family.at(stage.block, stage.fit.eta).score
     is_forced, most = plan.n_pairs is not None, _MAX_PAIRS if plan.n_pairs is None else plan.n_pairs
     candidates = list(_finer_curves(stage, plan)) if room > 0 else []
-    sizes = _effect_sizes(stage)
+    sizes = _effect_sizes(stage, plan)
     if n_pairs < most and (room > 0 or is_forced):
         candidates += _likely_pairs(stage, plan, sorted(sizes), score)
 
@@ -95,11 +95,11 @@ def _finer_curves(stage: Stage, plan: Plan) -> Iterator[Candidate]:
         yield Candidate(finer, spectrum)
 
 
-def _effect_sizes(stage: Stage) -> dict[int, float]:
+def _effect_sizes(stage: Stage, plan: Plan) -> dict[int, float]:
     """The standard deviation of each column's own effect, for the columns that pairs may have."""
     sizes = {}
     for term, at in zip(stage.terms, stage.z.slices, strict=True):
-        if len(term.axes) == 1:
+        if len(term.axes) == 1 and is_pairable(plan.profiles[term.inputs[0]]):
             values, shares = term.at_nodes(stage.fit.coefficients[at]), term.axes[0].shares
             sizes[term.inputs[0]] = max(np.sqrt(shares @ (values - shares @ values) ** 2), 1e-6)
     return {j: sizes[j] for j in sorted(sizes, key=sizes.__getitem__)[-_PAIRED_COLUMNS:]}
@@ -119,7 +119,6 @@ def _share(pair: Term, sizes: dict[int, float]) -> float:
 
 def _likely_pairs(stage: Stage, plan: Plan, chosen: list[int], score: Array) -> list[Candidate]:
     axes = {j: screening_axis(plan.profiles[j]) for j in chosen}
-    axes = {j: axis for j, axis in axes.items() if np.count_nonzero(axis.shares) > 1}
     if len(axes) < 2:
         return []
     known = {tuple(sorted(term.inputs)) for term in stage.terms}

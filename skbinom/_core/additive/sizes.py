@@ -17,7 +17,8 @@ _KNOT_BUDGET = 800
 # The levels of all factors but the widest: one for so many trials, within these limits.
 _TRIALS_PER_LEVEL, _LEVEL_BUDGET = 20, (400, 2000)
 # Eliminating the widest factor takes its levels times the square of the other coefficients.
-_ELIMINATION_BUDGET = 2**32
+# This much is allowed for each trial, within these limits.
+_WORK_PER_TRIAL, _ELIMINATION_BUDGET = 10_000, (2**30, 2**33)
 # The cells of a pair of numbers, and the fewest knots on a side of any pair.
 _PAIR_CELLS, _PAIR_KNOTS = 100, 4
 # The cells of a pair of factors, and the most levels on a side of any pair.
@@ -40,7 +41,8 @@ def starting_axes(profiles: dict[int, Profile], trials: float) -> dict[int, Axis
         budget = int(np.clip(trials / _TRIALS_PER_LEVEL, *_LEVEL_BUDGET))
         levels = max(_common_limit([sizes[j] for j in others], budget), _PAIR_LEVELS)
         counts |= {j: min(sizes[j], levels) for j in others}
-        counts[widest] = max(_ELIMINATION_BUDGET // (1 + sum(counts.values())) ** 2, levels)
+        work = int(np.clip(trials * _WORK_PER_TRIAL, *_ELIMINATION_BUDGET))
+        counts[widest] = max(work // (1 + sum(counts.values())) ** 2, levels)
     return {j: profile.axis(counts[j]) for j, profile in profiles.items()}
 
 
@@ -55,6 +57,13 @@ def pair_axes(first: Profile, second: Profile) -> tuple[Axis, Axis]:
         return own.axis(int(np.clip(_PAIR_CELLS / max(across, 1), _PAIR_KNOTS, _STARTING_KNOTS)))
 
     return axis(first, second), axis(second, first)
+
+
+def is_pairable(profile: Profile) -> bool:
+    """Whether a pair could tell most rows apart, as it cannot in a factor of many rare levels."""
+    if isinstance(profile, Distribution):
+        return True
+    return bool(2 * np.sort(profile.trials)[-_PAIR_LEVELS:].sum() > profile.trials.sum())
 
 
 def screening_axis(profile: Profile) -> Axis:
