@@ -199,8 +199,8 @@ class Analysis(WaldAnalysis):
 def _(estimator: FrequentistClassifier, request: Request) -> WaldAnalysis:
     if estimator.record_.method == "bounded":
         raise ValueError(
-            "The fit has bounds on its coefficients, and standard errors and tests do not hold at "
-            "a bound. Refit without the columns that are held there, or use skbinom.bootstrap."
+            "A coefficient is at its bound, where standard errors and tests would be invalid. "
+            "Refit without bounds, or use skbinom.bootstrap."
         )
     if estimator.record_.shrunk:
         raise ValueError(

@@ -12,9 +12,17 @@ from . import effects, odds, prediction
 from .contrasts import Options, infer
 from .estimates import Estimates
 
+_QUESTIONS = (
+    *("coefficients", "drop1", "test", "table", "effective_dose", "relative_potency"),
+    *("anova", "goodness_of_fit", "observations", "vif", "summary"),
+)
+
 
 class EffectAnalysis:
     """Effects of the input variables, standardised risks, and predictions."""
+
+    _refusal = "It is not valid for this kind of model; skbinom.bootstrap works for any."
+    """Why a question that a plain fit can answer is missing."""
 
     def __init__(self, estimates: Estimates) -> None:
         self._estimates, self._variables, self._link = (
@@ -22,6 +30,10 @@ class EffectAnalysis:
             estimates.variables,
             estimates.link,
         )
+
+    def __getattr__(self, name: str) -> Any:
+        reason = f" {self._refusal}" if name in _QUESTIONS else ""
+        raise AttributeError(f"{type(self).__name__} has no {name!r}.{reason}")
 
     @property
     @numerics()

@@ -1,7 +1,5 @@
 """The analysis of a fit whose factor has too many levels for a dense covariance."""
 
-from typing import Any
-
 import numpy as np
 
 from .._core.model.family import Binomial
@@ -23,6 +21,8 @@ MAX_PARAMETERS = 5000
 
 class WideAnalysis(WaldAnalysis):
     """Wald inference from the covariance that the fit stored."""
+
+    _refusal = f"Past {MAX_PARAMETERS:,} parameters, there is only Wald inference."
 
     def __init__(
         self,
@@ -50,10 +50,4 @@ class WideAnalysis(WaldAnalysis):
         event, df = event_of(training.response), record.wald_df
         super().__init__(
             Estimates(variables, record.link, beta, event, root, record.intercept, df, own)
-        )
-
-    def __getattr__(self, name: str) -> Any:
-        raise AttributeError(
-            f"An analysis of over {MAX_PARAMETERS:,} parameters has no {name!r}. It has "
-            "coefficients, odds_ratios, marginal_effects, risks, test, table and predict."
         )
