@@ -263,9 +263,6 @@ def offset_position(offset: Any, table: Table) -> int | None:
     return found.pop() if found else None
 
 
-_offset_position = offset_position  # TRANSITIONAL
-
-
 def _read_formula(formula: str, table: Table, offset: Any, allow: Collection[str]) -> Outline:
     if not isinstance(offset, str) and (position := offset_column(offset, table)) is not None:
         offset = table.labels[position]
