@@ -9,7 +9,7 @@ from .._core.fitting.problem import prepare
 from .._core.separation.verdict import Separation, find_separation
 from .._core.threads import numerics
 from .._input.parameters import check_flag
-from .training import INTERCEPT, Training, read_training
+from .training import INTERCEPT, TrainingOutline, read_training
 from .._typing import Array
 from ..links import Link, get_link
 
@@ -51,10 +51,24 @@ def detect_separation(
     sample_weight: Any = None,
     fit_intercept: bool = True,
     link: str | Link = "logit",
+    formula: str | None = None,
 ) -> SeparationResult:
     """Whether the maximum likelihood estimate exists: R's ``detectseparation``.
 
-    The answer is the same for every unbounded link.
+    Parameters
+    ----------
+    X, y, sample_weight
+        As for `BinomialGLMClassifier.fit`.
+    fit_intercept : bool, default=True
+    link : str or Link, default="logit"
+        The answer is the same for every unbounded link.
+    formula : str, optional
+        The model's terms. By default every column is one.
+
+    Returns
+    -------
+    SeparationResult
+        It is true if the data are separated.
 
     Examples
     --------
@@ -64,7 +78,7 @@ def detect_separation(
     """
     check_flag("fit_intercept", fit_intercept)
     with numerics():
-        training = read_training(X, y, sample_weight, fit_intercept=fit_intercept)
+        training = read_training(X, y, sample_weight, fit_intercept=fit_intercept, formula=formula)
         problem, aliasing = prepare(training.design)
         names = training.labels(training.design.basis.positions)
         direction, either = np.zeros(len(names), dtype=int), np.zeros(len(names), dtype=bool)
@@ -77,7 +91,7 @@ def detect_separation(
         return SeparationResult(True, "quasi-complete", direction, either, names)
 
 
-def describe_separation(separation: Separation, training: Training) -> str:
+def describe_separation(separation: Separation, training: TrainingOutline) -> str:
     """A sentence that names the columns that matter."""
     columns = training.labels(separation.culprits[separation.culprits > 0]) or [INTERCEPT]
     more = len(columns) - _MOST_NAMED

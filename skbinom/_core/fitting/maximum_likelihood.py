@@ -6,8 +6,8 @@ import numpy as np
 
 from ..._typing import Array
 from ...links import Link
-from ..data.conditioning import sample_rows
-from ..data.design import Block, Design
+from ..data.conditioning import sample_rows, uncentred
+from ..data.design import Block, Design, Part
 from ..linalg.curvature import factorize
 from ..model.family import Binomial
 from ..model.likelihood import Likelihood
@@ -26,6 +26,8 @@ from .start import Start, good_start, level_start
 _PATIENCE = 10
 # A fitted probability is on the edge of a bounded link if its eta is this near.
 _EDGE = 1e-10
+# Terms of this size in the linear predictor leave it only six decimals.
+_LARGEST_TERM = 1e10
 # A value is wild if it is this many typical distances from its column's median.
 _WILD = 20
 # The limit leaves a separated row this chance of the other outcome. Heavy tails would need an eta
@@ -65,15 +67,37 @@ def maximum_likelihood(
     may_search = stopping.search and ascent.solution.n_iter < stopping.max_iter
     if may_search and not Binomial(link).is_log_concave:
         ascent = _highest(problem, link, ascent, stopping)
-    problem, solution, information = climb_on(
-        problem,
-        link,
-        ascent.solution,
-        ascent.information,
-        stopping,
-        lambda problem, theta, budget: ascend(problem, link, Start(theta), budget).solution,
-    )
-    return Fit.at(problem.design, solution, information)
+
+    def climb_within_reach(problem: Problem, theta: Array, budget: Stopping) -> Solution:
+        solution = ascend(problem, link, Start(theta), budget).solution
+        if not ascent.exists and (lost := _lost_columns(problem.design, link, solution)).size:
+            raise _OutOfReach(lost)
+        return solution
+
+    try:
+        ready, solution, information = climb_on(
+            problem, link, ascent.solution, ascent.information, stopping, climb_within_reach
+        )
+    except _OutOfReach as found:
+        return Separation(problem, link, found.args[0])
+    return Fit.at(ready.design, solution, information)
+
+
+class _OutOfReach(Exception):
+    """Only coefficients beyond floating point could tell overlap from separation."""
+
+
+def _lost_columns(design: Design, link: Link, solution: Solution) -> Array:
+    """The positions of columns whose terms are too large to cancel, in rows that have weight."""
+    likelihood, plain = Likelihood(design, Binomial(link)), uncentred(design).basis
+
+    def sums(part: Part, block: Block) -> tuple[Array, float]:
+        w = likelihood.weights(solution.theta, block)
+        return part.load(plain).z.squares(w), w.sum()
+
+    squares, weight = design.sum_parts(sums)
+    terms = np.abs(design.basis.to_beta(solution.theta)) * np.sqrt(squares / weight)
+    return plain.positions[terms > _LARGEST_TERM]
 
 
 def _patient(problem: Problem, stopping: Stopping) -> Stopping:
@@ -126,12 +150,15 @@ def _fit_without_wild_rows(problem: Problem, link: Link) -> Array | None:
 def limit(problem: Problem, link: Link, separation: Separation, stopping: Stopping) -> Fit:
     """The likelihood's limit: the overlap's fit, moved far along a separating direction."""
     cone = separation.cone
+    if not cone.is_settled:
+        # Floating point cannot show the limit, and the fit is as far as the climb safely gets.
+        ascent = ascend(problem, link, level_start(problem.design, link), _patient(problem, stopping))
+        return replace(Fit.at(problem.design, ascent.solution, None), separation=separation)
     size, basis = problem.design.size, cone.design.basis
     design = problem.design.rebased(basis)
     fit = Fit(np.zeros(size), None, None, np.empty(0), 0.0, 1, True)
     beta = np.zeros(size)
-    overlap = design.where(cone.overlaps)
-    if overlap and overlap.n_rows < design.n_rows:
+    if overlap := design.where(cone.overlaps):
         rest, aliasing = prepare(overlap)
         found = maximum_likelihood(rest, link, stopping)
         fit = limit(rest, link, found, stopping) if isinstance(found, Separation) else found
@@ -143,7 +170,7 @@ def limit(problem: Problem, link: Link, separation: Separation, stopping: Stoppi
     def distance(block: Block) -> list[float]:
         speed = block.z.times(heading)
         needed = (ends[1 * (speed > 0)] - block.eta(theta)) / speed
-        return [needed[~cone.overlaps(block) & (speed != 0)].max(initial=0.0)]
+        return [needed[~cone.overlaps(block)].max(initial=0.0)]
 
     beta += max(design.sum(distance)) * cone.direction
     return replace(fit, beta=beta, separation=separation)

@@ -8,6 +8,7 @@ import numpy as np
 from ..._typing import Array
 from ..linalg.arrow import Symmetric
 from ..linalg.curvature import factorize, made_positive
+from ..progress import steps
 from .objective import Need, Objective, Point
 
 # Sizes of steps are changes in the linear predictor. Below this one, a step's gain is lost in the
@@ -82,7 +83,7 @@ def newton(
     if not theta.size or not math.isfinite(point.value):
         return Solution(theta, point, 0, not theta.size)
     previous, n_iter = math.inf, 0
-    for n_iter in range(1, stopping.max_iter + 1):
+    for n_iter in steps("Fitting", stopping.max_iter):
         step, is_trusted = strategy.step(point, scale)
         size = step_size(step, point.theta, scale)
         if is_trusted and stopping.is_met(size, previous):

@@ -45,6 +45,20 @@ class Cone:
     def is_empty(self) -> bool:
         return self.free is not None and not self.free.size
 
+    @property
+    def is_settled(self) -> bool:
+        """Whether the heading separates some rows and no row objects, as far as rounding shows."""
+        if self.is_empty:
+            return False
+
+        def tally(block: Block) -> tuple[int, int]:
+            is_apart = ~self.overlaps(block)
+            margins = block.z.times(self.heading) * (block.successes - block.failures)
+            return np.count_nonzero(is_apart), np.count_nonzero(is_apart & ~(margins > 0))
+
+        apart, objecting = self.design.sum(tally)
+        return apart > 0 and not objecting
+
     @lazy
     def span(self) -> Array:
         """Orthonormal columns that span the cone, in coordinates multiplied by ``sizes``."""
@@ -89,12 +103,28 @@ class Cone:
         slopes[involved] = _unit_rows(slopes[involved])
         sign = np.where(involved, np.where(self.direction < 0, -1, 1), 0)
         either, walls = np.zeros(len(sign), dtype=bool), np.empty((0, size))
-        for j in np.flatnonzero(involved & (size > 1)):
+        is_open = involved & (size > 1)
+        is_open[is_open] = ~self._are_walls(sign[is_open, None] * slopes[is_open])
+        for j in np.flatnonzero(is_open):
             if not either[j]:
                 other, walls = self._nearest(-sign[j] * slopes[j], walls)
                 either[j] = other.any()
                 either |= sign * (slopes @ other) < -10 * _NEGLIGIBLE * np.linalg.norm(other)
         return sign, either
+
+    def _are_walls(self, slopes: Array) -> Array:
+        """Which unit vectors are themselves some row's constraint, as a pure level's is."""
+
+        def matches(block: Block) -> Array:
+            rows = self._constraints(block)
+            return (rows[rows.any(axis=1)] @ slopes.T > 1 - _NEGLIGIBLE**2).sum(axis=0)
+
+        return self.design.sum(matches) > 0
+
+    def _constraints(self, block: Block) -> Array:
+        """Unit rows, on which the directions in the cone are not negative."""
+        sides = block.successes - block.failures
+        return parts_within(block, self.span, self.sizes) * sides[:, None]
 
     def _nearest(self, wanted: Array, walls: Array) -> tuple[Array, Array]:
         """A direction in the cone at an acute angle to one that is wanted, or zeros if none is.
@@ -117,8 +147,7 @@ class Cone:
             return rows[np.argsort(rows @ heading)[:count]]
 
         def objections(block: Block) -> list[Array]:
-            rows = parts_within(block, self.span, self.sizes)
-            rows *= (block.successes - block.failures)[:, None]
+            rows = self._constraints(block)
             return [worst(rows[rows @ heading < -_TIE * np.linalg.norm(heading)])]
 
         return worst(np.concatenate(self.design.sum(objections)))

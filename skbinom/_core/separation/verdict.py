@@ -14,7 +14,7 @@ import numpy as np
 from ..._typing import Array
 from ...links import Link
 from ..data.design import Block, Design
-from ..fitting.problem import Problem
+from ..fitting.problem import MAX_PARAMETERS, Problem
 from ..lazy import lazy
 from .cone import Cone
 from .overlap import find_cone, held_sides
@@ -33,6 +33,12 @@ class Separation:
     @lazy
     def cone(self) -> Cone:
         """All the separating directions, which a verdict alone does not need."""
+        if (size := self.problem.design.size) > MAX_PARAMETERS:
+            raise ValueError(
+                f"The data are separated, and the directions of separation are found for up to "
+                f"{MAX_PARAMETERS:,} parameters, not {size:,}. Use on_separation='firth', or merge "
+                "rare levels."
+            )
         return self.found or find_cone(self.problem, self.link)
 
     design = property(lambda self: self.cone.design)  # TRANSITIONAL
