@@ -1,8 +1,6 @@
 """A fitted model as scikit-learn's own classes, which converters and explainers know."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,9 +15,6 @@ from .._typing import Array
 from ..formula._terms import Term, Terms
 from .prediction import predictor
 
-if TYPE_CHECKING:
-    from .linear import LinearClassifier
-
 # These predict by more than the link's function of a line.
 _NOT_A_LINE = {
     "bayes": "averages its probabilities over the posterior",
@@ -28,8 +23,8 @@ _NOT_A_LINE = {
 }
 
 
-def logistic_regression(model: LinearClassifier) -> LogisticRegression | Pipeline:
-    """What `LinearClassifier.to_sklearn` returns."""
+def logistic_regression(model: Any) -> LogisticRegression | Pipeline:
+    """What `LinkClassifier.to_sklearn` returns."""
     check_is_fitted(model)
     record, terms = model.record_, model.record_.terms
     if record.method in _NOT_A_LINE:

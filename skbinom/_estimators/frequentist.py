@@ -38,18 +38,10 @@ def fitted_attributes(
 ) -> dict[str, Any]:
     """Everything that a `FrequentistClassifier` stores. All values are plain data.
 
-    ``shrunk`` marks a ridge or lasso penalty, which voids standard errors and criteria.
+    ``shrunk`` marks a penalty, or a bound that is reached, which voids errors and criteria.
     """
     design, response = training.design, training.response
-    positions, size = design.basis.positions, training.terms.width + 1
-    beta, aliased = np.zeros(size), np.zeros(size, dtype=bool)
-    beta[positions[aliasing.kept]] = fit.beta
-    aliased[positions] = ~aliasing.kept
-    predictor = beta.copy()
-    if aliasing.null.size:
-        weights = mean_squares(design) * (positions > 0)
-        predictor[positions] = least_norm(beta[positions], aliasing.null, weights)
-
+    beta, predictor, aliased = _over_every_column(training, fit, aliasing)
     rank = np.count_nonzero(fit.beta) if shrunk else len(fit.beta)
     df_resid = response.n_observations - rank
     quasi = isinstance(dispersion, str)
@@ -60,10 +52,10 @@ def fitted_attributes(
     is_likelihood = not (shrunk or quasi or dispersion != 1 or is_sandwich)
     misfit = -2 * loglik if is_likelihood else np.nan
 
-    limits = np.zeros(size)
+    limits = np.zeros(len(beta))
     if method == "limit" and fit.separation is not None:
         sign, either = fit.separation.signs()
-        limits[positions[aliasing.kept]] = np.where(either, np.nan, sign)
+        limits[design.basis.positions[aliasing.kept]] = np.where(either, np.nan, sign)
     first = 0 if design.basis.intercept else 1
     covariance = None if shrunk else _covariance(training, link, fit, limits)
     if covariance is not None and dispersion != 1 and not is_sandwich:
@@ -84,7 +76,7 @@ def fitted_attributes(
         limits=limits[first:] if method == "limit" else None,
     )
     return fitted | {
-        "std_errors_": np.full(size - first, np.nan)
+        "std_errors_": np.full(len(beta) - first, np.nan)
         if covariance is None
         else np.sqrt(covariance.diagonal()),
         "separated_": fit.separation is not None,
@@ -99,6 +91,21 @@ def fitted_attributes(
         "bic_": misfit + math.log(response.n_observations) * rank,
         "dispersion_": float(dispersion),
     }
+
+
+def _over_every_column(
+    training: TrainingOutline, fit: Fit, aliasing: Aliasing
+) -> tuple[Array, Array, Array]:
+    """The coefficients, those for rows that break an aliasing, and which are aliased."""
+    positions, size = training.design.basis.positions, training.terms.width + 1
+    beta, aliased = np.zeros(size), np.zeros(size, dtype=bool)
+    beta[positions[aliasing.kept]] = fit.beta
+    aliased[positions] = ~aliasing.kept
+    predictor = beta.copy()
+    if aliasing.null.size:
+        weights = mean_squares(training.design) * (positions > 0)
+        predictor[positions] = least_norm(beta[positions], aliasing.null, weights)
+    return beta, predictor, aliased
 
 
 def _covariance(

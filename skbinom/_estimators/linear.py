@@ -14,7 +14,6 @@ from .._input.response import check_length, read_response
 from .._typing import Array
 from ..formula._terms import Terms
 from ..links import Link, get_link
-from .export import logistic_regression
 from .linked import LinkClassifier
 from .prediction import map_blocks, model_columns, predictor, term_contributions
 from .record import FitRecord
@@ -111,26 +110,6 @@ class LinearClassifier(LinkClassifier):
         1  1.57  0.44     -0.56
         """
         return term_contributions(self, X)
-
-    def to_sklearn(self) -> Any:
-        """The same predictions from scikit-learn's own classes, for ONNX, SHAP and SQL.
-
-        It needs the logit link, and terms that are each one column of ``X``.
-
-        Returns
-        -------
-        LogisticRegression or Pipeline
-            A fitted ``LogisticRegression``. If the model has factors or a formula, that follows
-            a ``ColumnTransformer`` which picks the columns and one-hot encodes the factors.
-
-        Examples
-        --------
-        >>> from skbinom import BinomialGLMClassifier, counts
-        >>> model = BinomialGLMClassifier().fit([[0], [1]], counts([1, 6], trials=10))
-        >>> model.to_sklearn().predict_proba([[1]]).round(3)
-        array([[0.4, 0.6]])
-        """
-        return logistic_regression(self)
 
     def _parameter_names(self, feature_names: Any = None) -> list[str]:
         """A name for the intercept, if fitted, and for each of the model's columns."""

@@ -9,6 +9,7 @@ from .._input.dask.partitions import lazy_on_dask
 from .._typing import Array
 from ..links import Link
 from .base import BinomialClassifier
+from .export import logistic_regression
 from .record import FitRecord
 
 # Within this distance of a probability of one half, rounding decides the side. Such rows are
@@ -136,3 +137,23 @@ class LinkClassifier(BinomialClassifier):
         return self._map_rows(
             X, lambda eta: self._by_class(eta, *self.link_.probabilities(eta), 0.5), 2
         )
+
+    def to_sklearn(self) -> Any:
+        """The same predictions from scikit-learn's own classes, for ONNX, SHAP and SQL.
+
+        It needs the logit link, and terms that are each one column of ``X``.
+
+        Returns
+        -------
+        LogisticRegression or Pipeline
+            A fitted ``LogisticRegression``. If the model has factors or a formula, that follows
+            a ``ColumnTransformer`` which picks the columns and one-hot encodes the factors.
+
+        Examples
+        --------
+        >>> from skbinom import BinomialGLMClassifier, counts
+        >>> model = BinomialGLMClassifier().fit([[0], [1]], counts([1, 6], trials=10))
+        >>> model.to_sklearn().predict_proba([[1]]).round(3)
+        array([[0.4, 0.6]])
+        """
+        return logistic_regression(self)

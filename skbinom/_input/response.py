@@ -4,7 +4,6 @@ import warnings
 from dataclasses import replace
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -13,6 +12,7 @@ from sklearn.exceptions import DataConversionWarning
 from .._core.data.response import Response, ResponseTotals
 from .._typing import Array
 from .dask.partitions import is_dask, lazy_table, refuse_dask
+from .level_order import warn_of_level_order
 from .parameters import check_choice
 from .vectors import as_array, as_floats, read_amounts, where
 
@@ -160,32 +160,8 @@ def read_training_response(
     check_length(response, n_rows, "X")
     check_both_labels(response)
     if response.form == "labels" and not isinstance(y, np.ndarray):
-        _warn_of_level_order(y, response.classes.tolist())
+        warn_of_level_order(y, response.classes.tolist())
     return response
-
-
-def _warn_of_level_order(y: Any, classes: list[Any]) -> None:
-    """R's event is a factor's second level; scikit-learn's is the later in sorted order."""
-    if [level for level in _declared_levels(y) if level in classes] == classes[::-1]:
-        other, event = classes
-        warnings.warn(
-            f"The categories of y have {other!r} after {event!r}, but the event is {event!r}: as "
-            "in all of scikit-learn, it is the later label in sorted order. To model "
-            f"{other!r}, pass y == {other!r}.",
-            stacklevel=6,
-        )
-
-
-def _declared_levels(y: Any) -> list[Any]:
-    """The levels of a pandas categorical, a polars Enum or an ordered Arrow dictionary."""
-    if isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):
-        return y.dtype.categories.tolist()
-    if getattr(getattr(y, "type", None), "ordered", False):
-        return _declared_levels(y.to_pandas())
-    if nw.dependencies.is_polars_series(y):
-        dtype = nw.from_native(y, series_only=True).dtype
-        return list(dtype.categories) if isinstance(dtype, nw.Enum) else []
-    return []
 
 
 def check_both_labels(response: ResponseTotals) -> None:

@@ -16,6 +16,7 @@ from sklearn.preprocessing import OneHotEncoder
 
 from skbinom import (
     BayesianBinomialClassifier,
+    BinomialAdditiveClassifier,
     BinomialGLMClassifier,
     BinomialGLMClassifierCV,
     FirthLogisticRegression,
@@ -135,6 +136,7 @@ def test_an_array_of_strings_and_numbers_is_exported_by_position(passengers):
         (BinomialGLMClassifier("probit"), "only the logit link"),
         (BinomialGLMClassifier(formula="Sex + log1p(Fare)"), r"compute the term\(s\) \['log1p"),
         (BayesianBinomialClassifier(method="laplace", n_draws=20), "over the posterior"),
+        (BinomialAdditiveClassifier(interactions=0), "smooth terms"),
     ],
     ids=repr,
 )
