@@ -16,6 +16,7 @@ from .._core.threads import numerics, thread_map
 from .._input.features import Features, check_finite
 from .._input.tables import check_columns, read_table, row_index
 from .._typing import Array
+from ..formula._layout import OnUnseen
 
 if TYPE_CHECKING:
     from .linear import LinearClassifier
@@ -27,7 +28,7 @@ _FEW_ROWS = 1000
 _MAX_CONTRIBUTIONS = 500_000_000
 
 
-def model_columns(model: LinearClassifier, X: Any, unseen: str = "warn") -> Features:
+def model_columns(model: LinearClassifier, X: Any, unseen: OnUnseen = "warn") -> Features:
     """The columns that ``coef_`` multiplies, for the rows of a table like the training one."""
     if not model.__sklearn_is_fitted__():
         check_is_fitted(model)
