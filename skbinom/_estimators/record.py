@@ -59,7 +59,7 @@ class FitRecord:
     alias_shift: Array | None = None
     """Added to the intercept and coefficients, it gives rows that break an aliasing the average
     effect, and changes no other row."""
-    terms: Terms = field(default=None, kw_only=True)  # type: ignore[assignment]
+    terms: Terms = field(kw_only=True)
     """What turns a raw table into the model's columns."""
     covariance: Covariance | None = None
     """Of the intercept, if fitted, and every column, for a likelihood fit that has one."""
