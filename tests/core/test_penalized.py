@@ -47,7 +47,7 @@ def splines():
 
 def products():
     X, y = datasets.make_binomial(400, 5, signal=2, random_state=0)
-    return PolynomialFeatures(3, include_bias=False).fit_transform(X + [2000, 50, 5, 0, 0]), y
+    return PolynomialFeatures(3, include_bias=False).fit_transform(X + np.array([2000, 50, 5, 0, 0])), y
 
 
 def sparse_products():
@@ -155,3 +155,12 @@ def test_the_updated_curvature_explains_the_change_in_the_gradient():
 def test_ridge_needs_no_compiler(monkeypatch, small):
     monkeypatch.delattr(hessians, "_loops")
     assert BinomialGLMClassifierCV().fit(*small).converged_
+
+
+@pytest.mark.parametrize("link", ["log", "identity"])
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+def test_a_fit_on_a_links_boundary_converges(link, l1_ratio):
+    X, y = np.arange(12.0)[:, None], np.array([0, 0, 0, 1, 0, 0, 1, 1, 1, 1, 1, 1])
+    model = BinomialGLMClassifier(link, alpha=1e-7, l1_ratio=l1_ratio).fit(X, y)
+    assert model.converged_ and model.on_boundary_
+    assert_allclose(model.coef_, BinomialGLMClassifier(link).fit(X, y).coef_, rtol=1e-5)

@@ -66,13 +66,22 @@ class Expansion(ABC):
 
     @lazy
     def is_newton(self) -> bool:
-        """Whether every step has the true curvature, so that its error is about its size squared."""
+        """Whether every step has the true curvature, and so an error near its size squared."""
         return not self.curvature_cost and self.family.is_log_concave
 
     @lazy
     def scale(self) -> Array:
         """How far a unit change in each coordinate can move the linear predictor."""
         return Problem(self.design, self.pilot).scale
+
+    def gradient_units(self, theta: Array) -> Array:
+        """The gradient that an error of 1 in the linear predictor can cause, roughly."""
+        units = self.scale * sum(self.design.totals)
+        if self.family.link.unbounded:
+            return units
+        # Beside a barrier, the least change in a row's linear predictor shifts its score far more.
+        diagonal = self._pass(self.design, theta, lambda b, rows: b.z.squares(_weights(rows)))
+        return np.maximum(units, diagonal.curvature / self.scale)
 
     def at(self, theta: Array, near: Point | None = None) -> Point:
         """One pass. The curvature may be updated from that of the point ``near``."""

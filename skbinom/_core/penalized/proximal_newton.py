@@ -70,8 +70,8 @@ class Optimum(Goal):
 
     def _violation(self, point: Point) -> float:
         """The steepest rise left to any coordinate, by trial and by unit of linear predictor."""
-        violations = self.penalty.violations(point.theta, point.gradient) / self.expansion.scale
-        return violations.max() / sum(self.expansion.design.totals)
+        violations = self.penalty.violations(point.theta, point.gradient)
+        return (violations / self.expansion.gradient_units(point.theta)).max()
 
 
 class Forecast(Goal):
