@@ -9,9 +9,9 @@ from .._core.fitting.problem import prepare
 from .._core.separation.verdict import Separation, find_separation
 from .._core.threads import numerics
 from .._input.parameters import check_flag
-from .training import INTERCEPT, TrainingOutline, read_training
 from .._typing import Array
 from ..links import Link, get_link
+from .training import INTERCEPT, TrainingOutline, read_training
 
 _MOST_NAMED = 8
 

@@ -88,7 +88,10 @@ def test_storage_changes_nothing(make, problem):
 
 @problems
 def test_the_score_equations_hold(problem):
-    Z, y = np.c_[np.ones(len(problem.X)), problem.X], problem.y[["successes", "failures"]].to_numpy()
+    Z, y = (
+        np.c_[np.ones(len(problem.X)), problem.X],
+        problem.y[["successes", "failures"]].to_numpy(),
+    )
     model = BinomialGLMClassifier(problem.link, on_separation="limit").fit(problem.X, problem.y)
     tails = model.link_.tails(model.predict_linear(problem.X))
     assert_allclose((y[:, 0] * tails.rise - y[:, 1] * tails.fall) @ Z, 0, atol=1e-7)

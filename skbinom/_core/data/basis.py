@@ -80,8 +80,6 @@ class Basis:
 
     def to_covariance(self, covariance: Covariance) -> Covariance:
         """The covariance of ``beta`` from that of ``theta``."""
-        if isinstance(covariance, np.ndarray):  # TRANSITIONAL
-            return self.to_beta(self.to_beta(covariance).T)
         if self.centre is None and self.whitening is None:
             return covariance
         if covariance.axes is None:

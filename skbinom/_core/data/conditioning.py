@@ -19,7 +19,7 @@ _SAMPLE_ROWS, _SAMPLE_CELLS = 1000, 2_000_000
 _QR_PIECE = 2**18
 
 
-def is_well_conditioned(factor: Curvature | None, TRANSITIONAL: object = None) -> bool:
+def is_well_conditioned(factor: Curvature | None) -> bool:
     """Whether the inverse of a Gram matrix has enough correct digits."""
     # A wide factor cannot be whitened, and its condition number mostly reflects a rare baseline.
     limit = _FACTOR_USABLE if isinstance(factor, Eliminated) else _WELL_CONDITIONED

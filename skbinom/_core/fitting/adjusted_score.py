@@ -76,7 +76,12 @@ def solve_adjusted_score(
     likelihood = Likelihood(problem.design, Binomial(link))
     scoring = partial(_scoring, likelihood, kind, ridge)
     end, n_iter, converged = _fixed_point(scoring, theta, problem.scale, stopping)
-    if not converged and not problem.curvature_cost and problem.design.in_memory and stopping.max_iter >= _ROOT_FINDING:
+    if (
+        not converged
+        and not problem.curvature_cost
+        and problem.design.in_memory
+        and stopping.max_iter >= _ROOT_FINDING
+    ):
         for start in (theta, end, 1.5 * theta, theta / 2):
             near = _any_root(scoring, start, problem.scale)
             near, _, converged = _fixed_point(scoring, near, problem.scale, stopping.at_most(10))

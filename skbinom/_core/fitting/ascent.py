@@ -58,7 +58,9 @@ def climb_on(
     """
     n_iter, is_settled = solution.n_iter, False
     while n_iter < stopping.max_iter and not is_settled:
-        better, theta = problem.conditioned(Binomial(link), solution.theta, information, strict=not solution.converged)
+        better, theta = problem.conditioned(
+            Binomial(link), solution.theta, information, strict=not solution.converged
+        )
         if solution.converged and better is problem:
             break
         problem, had_converged = better, solution.converged

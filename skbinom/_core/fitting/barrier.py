@@ -64,7 +64,11 @@ def _shortfall(design: Design, link: Link, margin: float, theta: Array, need: Ne
         eta = block.eta(theta)
         gaps = np.clip(eta, low + margin, high - margin) - eta
         # The rows inside get a trace of weight, so that the curvature has an inverse.
-        return -gaps @ gaps / 2, block.z.project(gaps), block.z.curvature((gaps != 0) + margin * 1e-6)
+        return (
+            -gaps @ gaps / 2,
+            block.z.project(gaps),
+            block.z.curvature((gaps != 0) + margin * 1e-6),
+        )
 
     return Point(theta, *design.sum(terms))
 

@@ -54,7 +54,7 @@ class Augmented:
 
     def __call__(self, theta: Array, need: Need) -> Point:
         def terms(block: Block) -> tuple[float, Array, Symmetric]:
-            eta, z, half = block.eta(theta[:-1]), block.z, block.frequency
+            eta, z, half = block.eta(theta[:-1]), block.z, np.asarray(block.frequency)
             data = self.family.at(block, eta)
             copies = self.family.at(Block(z, half, half, None), eta + theta[-1])
             gradient = np.append(z.project(data.score + copies.score), copies.score.sum())
@@ -65,7 +65,8 @@ class Augmented:
                 matrix = extended(z.curvature(w + v), z.project(v), v.sum())
             return data.value + copies.value, gradient, matrix
 
-        return Point.of(theta, *self.design.sum(terms), need, self.family.canonical)
+        value, gradient, matrix = self.design.sum(terms)
+        return Point.of(theta, value, gradient, matrix, need, self.family.canonical)
 
     def as_designs(self) -> list[tuple[Design, Array]]:
         """The data and the copies, each with the matrix that takes all coordinates to its own."""
@@ -107,18 +108,3 @@ def flac(
     if joint is not None:
         fit.covariance = design.basis.to_covariance(joint.covariance().take(slice(-1)))
     return fit
-
-
-# TRANSITIONAL
-def augmented_data(design, link, theta, information):
-    return Augmented.at(design, link, theta, information).as_designs()
-
-
-def joint_likelihood(data, link):
-    parts = [along(Likelihood(rows, link), mapping) for rows, mapping in data]
-
-    def total(theta, need):
-        a, b = (part(theta, need) for part in parts)
-        return Point(theta, *(None if u is None else u + v for u, v in zip(a[1:], b[1:])))
-
-    return total

@@ -152,7 +152,9 @@ def limit(problem: Problem, link: Link, separation: Separation, stopping: Stoppi
     cone = separation.cone
     if not cone.is_settled:
         # Floating point cannot show the limit, and the fit is as far as the climb safely gets.
-        ascent = ascend(problem, link, level_start(problem.design, link), _patient(problem, stopping))
+        ascent = ascend(
+            problem, link, level_start(problem.design, link), _patient(problem, stopping)
+        )
         return replace(Fit.at(problem.design, ascent.solution, None), separation=separation)
     size, basis = problem.design.size, cone.design.basis
     design = problem.design.rebased(basis)

@@ -60,9 +60,6 @@ class Problem:
         per_pass = _ENTRIES_PER_PASS if design.is_sparse else _COLUMNS_PER_PASS
         return 1 + min(design.entries_per_row / per_pass, design.size / _COLUMNS_PER_PASS)
 
-    reach = property(lambda self: self.scale)  # TRANSITIONAL
-    thrift = property(lambda self: self.curvature_cost)  # TRANSITIONAL
-
     def rebased(self, design: Design) -> Problem:
         """The problem of the same rows in the basis of another design."""
         return Problem(design, self.pilot and self.pilot.rebased(design.basis), self.whole or self)

@@ -32,15 +32,6 @@ class Covariance:
             return self.core.diagonal().copy()
         return np.einsum("ij,ij->i", self.axes @ self.core, self.axes) + self.own
 
-    def __getitem__(self, index):  # TRANSITIONAL
-        return self.toarray()[index]
-
-    def __len__(self):  # TRANSITIONAL
-        return self.size
-
-    def __mul__(self, x):  # TRANSITIONAL
-        return self.toarray() * x
-
     def toarray(self) -> Array:
         if self.axes is None:
             return self.core

@@ -353,7 +353,9 @@ class Bordered(Matrix):
 
     def columns(self, index: Array) -> Matrix:
         intercept = self.intercept and len(index) > 0 and index[0] == 0
-        chosen = np.arange(self.inner.shape[1])[self.chosen][index[int(intercept) :] - self.intercept]
+        chosen = np.arange(self.inner.shape[1])[self.chosen][
+            index[int(intercept) :] - self.intercept
+        ]
         return Bordered(self.inner, bool(intercept), chosen)
 
     def toarray(self) -> Array:

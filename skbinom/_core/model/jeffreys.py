@@ -20,7 +20,7 @@ from ..data.design import Block, Design
 from ..linalg.arrow import Symmetric
 from ..linalg.curvature import Cholesky, factorize
 from ..optimize.objective import Need, Point
-from .family import Binomial, Family, Rows
+from .family import Family, Rows
 
 
 def penalized_score(rows: Rows, h: Array) -> Array:
@@ -53,10 +53,6 @@ class Jeffreys:
     family: Family
     coupled_rows: int = 0
     """Among how many rows of each block the curvature is exact."""
-
-    def __post_init__(self) -> None:  # TRANSITIONAL
-        if not isinstance(self.family, Family):
-            object.__setattr__(self, 'family', Binomial(self.family))
 
     def __call__(self, theta: Array, need: Need) -> Point:
         rows_of = self.design.remembering(lambda block: self.family.at(block, block.eta(theta)))
@@ -93,35 +89,3 @@ class Jeffreys:
         """Coupled among as many rows as take about a second and 100 MB."""
         size = self.design.size
         return Jeffreys(self.design, self.family, max(10_000_000 // size**2, 2000))
-
-
-# TRANSITIONAL
-from ...links import Link, Tails  # noqa
-def log_weight_slope(link: Link, eta: Array, tails: Tails) -> Array:
-    """``r``, the derivative of the log of a row's information."""
-    if link.canonical:
-        return tails.rise - tails.fall
-    return 2 * link.log_pdf_slope(eta) - tails.rise + tails.fall
-
-
-def penalty_weights(
-    link: Link, eta: Array, tails: Tails, h: Array, exact: bool
-) -> tuple[Array, Array, Array]:
-    """What the penalty adds to each row's score and curvature, and ``r``."""
-    r = log_weight_slope(link, eta, tails)
-    if link.canonical:
-        r_slope = -2 * tails.rise * tails.fall
-    else:
-        r_slope = 2 * link.log_pdf_curvature(eta) + sum(link.bends(eta, tails))
-    return h * r / 2, -(h * r_slope + (h * r * r if exact else 0.0)) / 2, r
-
-
-def information_slopes(q: Array, rz: Array) -> Array:
-    """The derivative of the whitened information with respect to each coordinate, flattened.
-
-    ``H = q q'``, and ``rz`` is ``diag(r) Z``. The costly term is this times its transpose.
-    """
-    pairs = (q[..., None] * q[..., None, :]).reshape(*q.shape[:-1], -1)
-    return np.swapaxes(rz, -1, -2) @ pairs
-
-

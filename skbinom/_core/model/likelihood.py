@@ -6,7 +6,7 @@ from ..._typing import Array
 from ..data.design import Block, Design
 from ..linalg.arrow import Symmetric
 from ..optimize.objective import Need, Point
-from .family import Binomial, Family, Rows
+from .family import Family, Rows
 
 
 @dataclass(frozen=True)
@@ -15,10 +15,6 @@ class Likelihood:
 
     design: Design
     family: Family
-
-    def __post_init__(self) -> None:  # TRANSITIONAL
-        if not isinstance(self.family, Family):
-            object.__setattr__(self, 'family', Binomial(self.family))
 
     def rows(self, block: Block, theta: Array) -> Rows:
         return self.family.at(block, block.eta(theta))
@@ -31,37 +27,9 @@ class Likelihood:
                 matrix = block.z.curvature(w)
             return rows.value, block.z.project(rows.score), matrix
 
-        return Point.of(theta, *self.design.sum(terms), need, self.family.canonical)
+        value, gradient, matrix = self.design.sum(terms)
+        return Point.of(theta, value, gradient, matrix, need, self.family.canonical)
 
     def weights(self, theta: Array, block: Block) -> Array:
         """The expected information of a block's rows at ``theta``."""
         return self.rows(block, theta).information
-
-
-# TRANSITIONAL
-import numpy as np  # noqa
-from typing import Any  # noqa
-from ...links import Link, Tails  # noqa
-def loglik(block: Block, tails: Tails) -> Any:
-    """The sum over the rows."""
-    return np.dot(tails.log_p, block.successes) + np.dot(tails.log_q, block.failures)
-
-
-def score(block: Block, tails: Tails) -> Array:
-    """The derivative of each row's log-likelihood with respect to its ``eta``."""
-    return block.successes * tails.rise - block.failures * tails.fall
-
-
-def expected_weights(block: Block, tails: Tails) -> Array:
-    """Each row's expected information on its ``eta``: ``trials * f**2 / (p * (1 - p))``."""
-    return tails.rise * tails.fall * block.trials
-
-
-def observed_weights(block: Block, link: Link, eta: Array, tails: Tails) -> Array:
-    """Minus the second derivative of each row's log-likelihood."""
-    if link.canonical:
-        return expected_weights(block, tails)
-    success_bend, failure_bend = link.bends(eta, tails)
-    return block.successes * success_bend + block.failures * failure_bend
-
-

@@ -125,7 +125,3 @@ def halve_until_higher(
         share = min(share, sensible / np.abs(step * scale).max()) / 2
         if not share * size > np.finfo(float).eps:
             return None
-
-
-# TRANSITIONAL
-from .former import maximize  # noqa

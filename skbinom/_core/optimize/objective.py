@@ -48,7 +48,9 @@ def with_ridge(objective: Objective, precision: Array, centre: Array | float = 0
         _, value, gradient, curvature, information = objective(theta, need)
         pull = precision * (theta - centre) if is_diagonal else precision @ (theta - centre)
         if curvature is not None:
-            curvature = plus_diagonal(curvature, precision) if is_diagonal else curvature + precision
+            curvature = (
+                plus_diagonal(curvature, precision) if is_diagonal else curvature + precision
+            )
         value -= pull @ (theta - centre) / 2
         return Point(theta, value, gradient - pull, curvature, information)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import linalg, optimize
@@ -51,7 +52,7 @@ class Cone:
         if self.is_empty:
             return False
 
-        def tally(block: Block) -> tuple[int, int]:
+        def tally(block: Block) -> tuple[Any, Any]:
             is_apart = ~self.overlaps(block)
             margins = block.z.times(self.heading) * (block.successes - block.failures)
             return np.count_nonzero(is_apart), np.count_nonzero(is_apart & ~(margins > 0))

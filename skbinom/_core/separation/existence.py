@@ -33,6 +33,6 @@ def proves_existence(likelihood: Likelihood, point: Point, information: Curvatur
         rows = likelihood.rows(block, point.theta)
         taken = np.sign(rows.score) * rows.information * block.z.times(step)
         one_sided = (block.successes == 0) | (block.failures == 0)
-        return np.count_nonzero(one_sided & ~(taken <= np.abs(rows.score) / 2))
+        return int(np.count_nonzero(one_sided & ~(taken <= np.abs(rows.score) / 2)))
 
     return not likelihood.design.sum(sign_losses)

@@ -128,7 +128,7 @@ class _Search:
 
         def project(part: Part, block: Block) -> list[Part]:
             rows = parts_within(block, axes, sizes)
-            return Part(rows, block.successes, block.failures, None).where(rows.any(axis=1))
+            return Part(rows, block.successes, block.failures, None).where(np.asarray(rows.any(axis=1)))
 
         free = axes / sizes[:, None]
         if not (moved := design.mapped(project, drops_rows=True)):
@@ -151,6 +151,6 @@ def _is_separated_by(design: Design, theta: Array) -> bool:
     def shortfalls(block: Block) -> int:
         eta = block.eta(theta)
         margins = eta * (block.successes - block.failures)
-        return np.count_nonzero(~(margins > _MARGIN * np.abs(eta).max()))
+        return int(np.count_nonzero(~(margins > _MARGIN * np.abs(eta).max())))
 
     return not design.sum(shortfalls)

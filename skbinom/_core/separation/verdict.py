@@ -8,6 +8,7 @@ usually does that by itself, which its extremes show. Other cases are left to `o
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -40,9 +41,6 @@ class Separation:
                 "rare levels."
             )
         return self.found or find_cone(self.problem, self.link)
-
-    design = property(lambda self: self.cone.design)  # TRANSITIONAL
-    overlaps = property(lambda self: self.cone.overlaps)  # TRANSITIONAL
 
     def signs(self) -> tuple[Array, Array]:
         return self.cone.signs()
@@ -82,16 +80,13 @@ def _lopsided(design: Design) -> Array:
 def _separating_columns(design: Design, link: Link) -> Array:
     """The positions of the columns at some value of which the outcomes part."""
 
-    def extremes(block: Block) -> tuple[list[Array], ...]:
+    def extremes(block: Block) -> list[Any]:
         empty = np.full((2, design.size), [[np.inf], [-np.inf]])
         sides = (np.flatnonzero(side) for side in held_sides(block, link))
-        return tuple([block.z.rows(rows).extremes() if rows.size else empty] for rows in sides)
+        return [[block.z.rows(rows).extremes() if rows.size else empty for rows in sides]]
 
-    (low, other_low), (high, other_high) = (
-        reduction(np.array(found)[:, :, k], axis=1)
-        for found in [design.sum(extremes)]
-        for k, reduction in enumerate((np.min, np.max))
-    )
+    found = np.array(design.sum(extremes))  # By block, side, end and column.
+    (low, other_low), (high, other_high) = found[:, :, 0].min(axis=0), found[:, :, 1].max(axis=0)
     least, greatest = np.minimum(low, other_low), np.maximum(high, other_high)
     if design.basis.intercept:
         is_pure = np.isinf(low) | np.isinf(other_low)

@@ -1,3 +1,0 @@
-from .curvature import Cholesky
-
-__all__ = ["Cholesky"]
