@@ -33,8 +33,8 @@ class BetaBinomialClassifier(MarginalClassifier):
     weight_type : {"auto", "frequency", "sampling"}, default="auto"
         What ``sample_weight`` means beside counts. A row of frequency 2 is two rows, and not one
         row of twice the trials. Sampling weights give sandwich standard errors.
-    tol : float, default=1e-5
-        The last Newton step moves the linear predictor by about this much at most, and leaves an
+    tol : float, default=5e-5
+        The last Newton step moves the linear predictor by at most this much, and leaves an
         error of about its square.
     max_iter : int, default=200
 
@@ -77,7 +77,7 @@ class BetaBinomialClassifier(MarginalClassifier):
         fit_intercept: bool = True,
         offset: str | int | None = None,
         weight_type: str = "auto",
-        tol: float = 1e-5,
+        tol: float = 5e-5,
         max_iter: int = 200,
     ) -> None:
         self.link = link

@@ -22,7 +22,12 @@ from .._report.summary import Summary, critical_value
 from .._typing import Array
 from ..links import Link
 from .marginal import MarginalClassifier
-from .mixed_fit import at_infinite_variance, random_attributes, read_integration
+from .mixed_fit import (
+    at_infinite_variance,
+    random_attributes,
+    read_integration,
+    warn_if_poorly_approximated,
+)
 from .mixed_summary import summarize
 from .random_terms import FittedTerm, RandomDesign, check_distinct, split
 
@@ -53,8 +58,8 @@ class BinomialMixedClassifier(MarginalClassifier):
         The name or position of a column of ``X`` whose coefficient is fixed at 1.
     weight_type : {"auto", "frequency"}, default="auto"
         ``sample_weight`` repeats a row within its groups. Sampling weights are refused.
-    tol : float, default=1e-5
-        The last Newton step moves the linear predictor by about this much at most, and leaves an
+    tol : float, default=5e-5
+        The last Newton step moves the linear predictor by at most this much, and leaves an
         error of about its square.
     max_iter : int, default=200
 
@@ -67,8 +72,10 @@ class BinomialMixedClassifier(MarginalClassifier):
         Whether a variance is 0, or some effects are perfectly correlated.
     icc_ : float
         The intraclass correlation: the random effects' share of the latent variance.
-    integration_ : "laplace", "limit" or int
-        The number of points that was used; ``"limit"`` with an infinite variance.
+    integration_ : int or str
+        The number of points that was used, or ``"laplace"``. It is ``"laplace-expected"`` where a
+        heavy-tailed link left that no maximum, so that the expected information took the place
+        of the observed, and ``"limit"`` with an infinite variance.
     classes_, coef_, coef_names_, intercept_, aliased_, link_
         The fixed effects, as in `BinomialGLMClassifier`.
     covariance_, std_errors_ : ndarray
@@ -107,7 +114,7 @@ class BinomialMixedClassifier(MarginalClassifier):
         fit_intercept: bool = True,
         offset: str | int | None = None,
         weight_type: str = "auto",
-        tol: float = 1e-5,
+        tol: float = 5e-5,
         max_iter: int = 200,
     ) -> None:
         self.formula = formula
@@ -159,6 +166,8 @@ class BinomialMixedClassifier(MarginalClassifier):
             try:
                 found = fixed.maximum(plain, model.maximize, stopping)
                 random = random_attributes(designs, model, fixed, found)
+                if self.integration == "auto" and n_points == 1:
+                    warn_if_poorly_approximated(designs, model, fixed, found)
             except InfiniteVariance as error:
                 found, random = at_infinite_variance(designs, error, fixed, link)
             fitted = self._attributes(training, link, fixed, plain, found, "mixed")

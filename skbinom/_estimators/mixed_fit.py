@@ -63,7 +63,7 @@ def random_attributes(
         )
     factor = effects.factor(theta)
     shares = [np.square(factor[term.slots]).sum() for term in effects.terms]
-    fields = (
+    fields: tuple[list[Any], ...] = (
         joined(designs, effects.roots(theta), block_diagonal),
         joined(designs, effects.conditional(theta, given.u), np.hstack),
         joined(designs, effects.conditional_sds(theta, given.mode.factor), np.hstack),
@@ -72,11 +72,24 @@ def random_attributes(
     return {
         "random_terms_": [FittedTerm(*term) for term in zip(designs, *fields, strict=True)],
         "singular_": not factor.diagonal().all(),
-        "integration_": getattr(likelihood, "n_points", "laplace"),
+        "integration_": likelihood.method,
         "satterthwaite_": Satterthwaite.at(likelihood, given, found.covariance).mapped(
             fixed.to_beta, fixed.design.basis.positions
         ),
     }
+
+
+def warn_if_poorly_approximated(
+    designs: Sequence[RandomDesign], model: MixedModel, fixed: FixedEffects, found: Maximum
+) -> None:
+    for part in model.poorly_approximated(fixed.block, found.parameters[fixed.size :])[:1]:
+        warnings.warn(
+            f"The variance of ({designs[owners(designs)[part]].name}) is large and many of its "
+            "groups have a single outcome. Laplace's approximation, which this model needs, can "
+            "then be far off. A model with one random effect is integrated exactly; to accept "
+            "the approximation, pass integration='laplace'.",
+            stacklevel=3,
+        )
 
 
 def at_infinite_variance(
@@ -86,8 +99,8 @@ def at_infinite_variance(
     design, limit = designs[owners(designs)[error.term]], error.limit
     cause = (
         f"The variance of ({design.name}) has no finite estimate: the likelihood rises with it for "
-        f"ever, because no level of {design.grouping.name!r} has outcomes that overlap, as when "
-        "each is all successes or all failures."
+        f"ever, as it does when each level of {design.grouping.name!r} has only successes or "
+        "only failures."
     )
     remedy = "Drop the term, or fit one row for each group with BinomialGLMClassifier."
     if limit is None or len(limit.gamma) < fixed.size:

@@ -43,8 +43,9 @@ def random_lines(model: BinomialMixedClassifier) -> list[str]:
     lines = [f"Intraclass correlation, on the latent scale: {model.icc_:.3g}"]
     if model.integration_ == "limit":
         return ["The variance has no finite estimate, and nor have the coefficients."]
-    if model.integration_ == "laplace":
-        lines.append("Integrated by Laplace's approximation.")
+    if isinstance(model.integration_, str):
+        detail = " with the expected information" * (model.integration_ != "laplace")
+        lines.append(f"Integrated by Laplace's approximation{detail}.")
     else:
         lines.append(f"Integrated by adaptive quadrature with {model.integration_} points.")
     if model.singular_:

@@ -16,7 +16,7 @@ from .._core.marginal.effects import Grouped
 from .._input.columns import Column
 from .._input.features import Features, check_finite
 from .._input.tables import Table
-from .._input.values import to_factor
+from .._input.values import Factor, Values, to_factor
 from .._typing import Array
 from ..formula._algebra import RandomTerm
 from ..formula._terms import Terms
@@ -71,6 +71,14 @@ class Grouping:
         return groups
 
 
+def _as_factor(values: Values) -> Factor:
+    """Numbers are sorted as an array, since there may be very many of them."""
+    if isinstance(values, Factor) or values.dtype.kind not in "iuf":
+        return to_factor(values)
+    codes, levels = pd.factorize(values, sort=True)
+    return Factor(codes, tuple(levels.tolist()), is_declared=True)
+
+
 def _codes(factor: Column, values: Any) -> Array:
     codes = factor.codes(values)
     if (missing := np.flatnonzero(codes < 0)).size:
@@ -98,7 +106,7 @@ class RandomDesign:
         """The design, and the rows that have trials."""
         rows = slice(None) if response.occupied is None else response.occupied
         trials = None if response.is_plain else response.trials
-        values = [to_factor(terms.evaluate(table, name)) for name in term.groups]
+        values = [_as_factor(terms.evaluate(table, name)) for name in term.groups]
         factors = [Column.learn(n, v, trials) for n, v in zip(term.groups, values, strict=True)]
         codes = [_codes(factor, v) for factor, v in zip(factors, values, strict=True)]
         grouping, slopes, features = Grouping.learn(factors, codes, rows), None, None

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from .._core.marginal.laplace import ExpectedLaplace, Laplace
 from .comparison import nesting
 from .labels import frame
 from .likelihood_fit import LikelihoodFit
@@ -60,10 +61,11 @@ def _is_maximum(fit: Any) -> bool:
 
 def _test(small: Any, large: Any) -> tuple[float, int, float]:
     # Laplace's error can exceed the gain that is tested, so both sides must make it.
-    ways = {f.estimator.integration_ == "laplace" for f in (small, large) if _has_effects(f)}
-    logliks = [
-        fit.laplace_loglik if len(ways) > 1 else fit.estimator.loglik_ for fit in (small, large)
-    ]
+    logliks = [fit.estimator.loglik_ for fit in (small, large)]
+    if _has_effects(small):
+        used = {small.estimator.integration_, large.estimator.integration_}
+        for kind in [kind for kind in (ExpectedLaplace, Laplace) if kind.method in used][:1]:
+            logliks = [small.loglik_by(kind), large.loglik_by(kind)]
     statistic, df = (
         max(2 * (logliks[1] - logliks[0]), 0.0),
         _n_parameters(large) - _n_parameters(small),

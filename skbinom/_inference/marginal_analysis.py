@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import partial
+from itertools import combinations
 from typing import Any, NoReturn
 
 import numpy as np
@@ -141,7 +142,7 @@ class MixedAnalysis(MarginalAnalysis):
                     sd = np.sqrt(square[0])
                     error = square[1] / (2 * sd) if sd else np.nan
                     rows[f"sd({name} | {group})"] = [sd, error, *np.sqrt(square[2:])]
-                for j, k in zip(*np.triu_indices(len(names), 1), strict=True):
+                for j, k in combinations(range(len(names)), 2):
                     function = partial(correlation, fit.effects, term, j, k)
                     label = f"cor({names[j]}, {names[k]} | {group})"
                     rows[label] = self._interval(function, level, -1, 1)

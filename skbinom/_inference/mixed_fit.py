@@ -13,10 +13,9 @@ from .._core.linalg.matrix import Dense, Matrix
 from .._core.marginal.averaging import averaged
 from .._core.marginal.climb import climb
 from .._core.marginal.effects import RandomEffects
-from .._core.marginal.laplace import Laplace
+from .._core.marginal.laplace import ExpectedLaplace, Laplace
 from .._core.marginal.quadrature import Quadrature
 from .._core.model.family import Binomial
-from .._core.optimize.objective import Need
 from .._estimators.mixed import BinomialMixedClassifier
 from .._estimators.random_terms import split
 from .._estimators.training import INTERCEPT
@@ -48,18 +47,21 @@ class MixedFit(MarginalFit):
             raise not_the_training_data("its groups differ")
         self.parts = split(self.designs, grouped)
         self.effects = RandomEffects(self.parts, self.fixed.block.trials)
-        fixed, n_points = self.fixed, self.estimator.integration_
-        self.laplace = Laplace(Binomial(self.link), fixed.block, fixed.directions, self.effects)
-        return (
-            self.laplace if isinstance(n_points, str) else Quadrature(self.laplace, n_points, False)
-        )
+        fixed, method = self.fixed, self.estimator.integration_
+        kind = ExpectedLaplace if method == ExpectedLaplace.method else Laplace
+        self.laplace = kind(Binomial(self.link), fixed.block, fixed.directions, self.effects)
+        return self.laplace if isinstance(method, str) else Quadrature(self.laplace, method, False)
 
-    @cached_property
-    def laplace_loglik(self) -> float:
-        """The maximum of Laplace's approximation, whatever the estimator used."""
+    def loglik_by(self, kind: type[Laplace]) -> float:
+        """The maximum of that approximation, whatever the estimator used."""
+        if self.estimator.integration_ == kind.method:
+            return self.estimator.loglik_
+        likelihood = kind(
+            self.laplace.family, self.fixed.block, self.fixed.directions, self.effects
+        )
         start = self.parameters + self.region.nudge
-        guess = self.laplace(start, Need.INFORMATION).curvature
-        gain = climb(self.laplace, start, guess, self.record.stopping).value - self.region.value
+        found = climb(likelihood, start, self.record.stopping)
+        gain = found.value - self.region.value if found.converged else np.nan
         return self.estimator.loglik_ + gain
 
     def degrees_of_freedom(self, contrasts: Array) -> Any:

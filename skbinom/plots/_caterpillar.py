@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from .._estimators.delegation import unwrap
 from .._estimators.mixed import BinomialMixedClassifier
+from .._input.pipelines import unwrap
 from ._display import GUIDE, Display, text
 
 # More groups than this cannot each have a legible label.

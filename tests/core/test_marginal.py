@@ -9,7 +9,7 @@ from skbinom._core.data.design import Block
 from skbinom._core.linalg.matrix import Dense
 from skbinom._core.marginal.averaging import averaged
 from skbinom._core.marginal.effects import Grouped, RandomEffects
-from skbinom._core.marginal.laplace import Laplace
+from skbinom._core.marginal.laplace import ExpectedLaplace, Laplace
 from skbinom._core.marginal.overdispersed import BetaBinomialLikelihood
 from skbinom._core.marginal.quadrature import Quadrature
 from skbinom._core.model.beta_binomial import rising_excess
@@ -85,6 +85,12 @@ def test_laplace_has_exact_derivatives(structure, link):
 @pytest.mark.parametrize("link", [Probit(), Cauchit(), FromDistribution(stats.t(7))], ids=repr)
 def test_laplace_has_exact_derivatives_for_other_links(link):
     check_derivatives(*problem("intercept", link))
+
+
+def test_laplace_with_the_expected_information_has_exact_derivatives():
+    likelihood, parameters = problem("crossed", Cauchit())
+    expected = ExpectedLaplace(likelihood.family, BLOCK, np.eye(3), likelihood.effects)
+    check_derivatives(expected, parameters)
 
 
 @pytest.mark.parametrize("n_points", [2, 3, 31])

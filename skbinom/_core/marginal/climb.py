@@ -22,6 +22,8 @@ _FLAT = 1e-5
 _NUDGE, _ROUNDS = 0.1, 5
 # What the curvature costs, in gradients.
 _CURVATURE_COST = 10.0
+# A quasi-Newton step near the top leaves an error this many times shorter than itself.
+_SUPERLINEAR = 4.0
 
 
 class Maximum(NamedTuple):
@@ -34,28 +36,30 @@ class Maximum(NamedTuple):
 
 
 def quasi_newton(
-    objective: Objective, start: Array, curvature: Array, stopping: Stopping
+    objective: Objective, start: Array, curvature: Array | None, stopping: Stopping
 ) -> Solution:
-    """BFGS steps from a given curvature."""
+    """BFGS steps from a given curvature, or else from the objective's own stand-in for it."""
+    stopping = stopping._replace(tol=_SUPERLINEAR * stopping.tol)
     strategy = QuasiNewton(_CURVATURE_COST, stopping.tol, curvature, last=Need.GRADIENT)
+    if curvature is None:
+        strategy.need = Need.INFORMATION
     return newton(objective, start, np.ones(len(start)), stopping, strategy)
 
 
 def climb(
     objective: Objective,
     start: Array,
-    curvature: Array | None,
     stopping: Stopping,
     rounded: Callable[[Array], Array] = np.asarray,
+    is_near: bool = False,
 ) -> Maximum:
     """Quasi-Newton steps, then one with the exact curvature, which also gives the covariance.
 
-    With no ``curvature`` the start is taken to be near the top already. ``rounded`` sets
-    negligible variances to zero.
+    ``rounded`` sets negligible variances to zero. A start that ``is_near`` needs only the last.
     """
-    n_iter = 0
+    n_iter, curvature = 0, None
     for _ in range(_ROUNDS):
-        if curvature is not None:
+        if curvature is not None or not is_near:
             solution = quasi_newton(objective, start, curvature, stopping.after(n_iter))
             start, n_iter = solution.theta, n_iter + solution.n_iter
         point = objective(rounded(start), Need.CURVATURE)
@@ -67,7 +71,7 @@ def climb(
         step = covariance @ point.gradient
         gain, is_saddle = point.gradient @ step / 2, values.min(initial=0) < -_FLAT
         # Along a ridge, a long step is still a minute share of a standard error.
-        is_short = min(np.abs(step).max(initial=0), np.sqrt(gain)) <= 3 * stopping.tol
+        is_short = min(np.abs(step).max(initial=0), np.sqrt(gain)) <= stopping.tol
         if (is_short and not is_saddle) or n_iter >= stopping.max_iter:
             break
         curvature = vectors * np.maximum(np.abs(values), _FLAT) @ vectors.T

@@ -155,7 +155,8 @@ class RandomEffects:
 
 
 def _whitening(columns: Array, trials: Array) -> Array:
-    upper = np.linalg.qr(columns * np.sqrt(trials / trials.sum())[:, None], mode="r")
+    weighted = columns * np.sqrt(trials / trials.sum())[:, None]
+    upper = np.asarray(np.linalg.qr(weighted, mode="r"))
     return linalg.inv(upper * np.sign(upper.diagonal())[:, None], check_finite=False)
 
 

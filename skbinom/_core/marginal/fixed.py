@@ -106,7 +106,7 @@ class FixedEffects:
         finite = axes[:, seen] / np.sqrt(shares[seen] / shares.max(initial=_NO_INFORMATION))
         limit = maximize(rest, self.directions @ finite, np.zeros(seen.sum()))
         extra = np.eye(len(limit.parameters) - seen.sum())
-        free = np.vstack([axes[:, ~seen], np.zeros((len(extra), np.sum(~seen)))])
+        free = np.vstack([axes[:, ~seen], np.zeros((len(extra), np.count_nonzero(~seen)))])
         return self._under_weak_prior(limit, linalg.block_diag(finite, extra), free, stopping)
 
     def _under_weak_prior(
@@ -118,7 +118,7 @@ class FixedEffects:
         precision[: self.size, : self.size] = self._weak_precision()
         posterior, origin = with_ridge(likelihood, precision), held @ limit.parameters
         objective, zero = along(posterior, free, origin), np.zeros(free.shape[1])
-        mode = climb(objective, zero, objective(zero, Need.CURVATURE).curvature, stopping)
+        mode = climb(objective, zero, stopping)
         parameters = origin + free @ mode.parameters
         # The mode follows the held parameters, and so inherits their uncertainty.
         spread = free @ mode.covariance @ free.T

@@ -9,7 +9,8 @@ the parameters, and one more solve, ``v = H^-1 A' t``, accounts for that.
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from copy import copy
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -24,6 +25,8 @@ from .mode import Mode, laplace, penalised_mode
 # The step of a forward difference, in units of eta. It balances the error of truncation against
 # the rounding of a link whose own derivatives are numerical.
 _DIFFERENCE = 1e-5
+# A difference is taken only from a mode that is this well settled.
+_SETTLED = _DIFFERENCE**2
 # Columns of the fixed effects are written out this many numbers at a time.
 _COLUMN_CHUNK = 2**22
 
@@ -44,12 +47,23 @@ class Conditional(NamedTuple):
         return self.a.times(self.mode.factor.solve(self.a.project(r)))
 
 
+class Determinant(NamedTuple):
+    """``H``, factored, with the weights that it was made of."""
+
+    factor: Any
+    weights: Array
+    weight_slope: Array
+
+
 class Laplace:
     """The marginal likelihood as an objective of the fixed effects followed by ``theta``.
 
     The coefficients of the block's columns are ``directions`` times the fixed effects. An
     instance remembers its latest mode, which changes where a search starts and no result.
     """
+
+    method: str | int = "laplace"
+    """What the estimator reports as ``integration_``."""
 
     def __init__(
         self, family: Family, block: Block, directions: Array, effects: RandomEffects
@@ -58,9 +72,12 @@ class Laplace:
         self.n_fixed = directions.shape[1]
         self.latest: Conditional | None = None
 
-    def on(self, block: Block, directions: Array) -> Laplace:
+    def on(self, block: Block, directions: Array) -> Self:
         """The same likelihood of other counts, or in other coordinates."""
-        return Laplace(self.family, block, directions, self.effects)
+        other = copy(self)
+        other.block, other.directions, other.latest = block, directions, None
+        other.n_fixed = directions.shape[1]
+        return other
 
     def conditional(self, parameters: Array) -> Conditional | None:
         """Find the mode of the random effects; None where there is none."""
@@ -80,6 +97,8 @@ class Laplace:
 
     def __call__(self, parameters: Array, need: Need = Need.GRADIENT) -> Point:
         given = self.conditional(parameters)
+        if given and need is Need.CURVATURE and np.abs(given.mode.eta_step).max() > _SETTLED:
+            given = self.conditional(parameters)
         if given is None:
             return Point(parameters, -np.inf, np.full(len(parameters), np.nan))
         value, by_row, by_factor = self._integrate(given)
@@ -94,25 +113,34 @@ class Laplace:
         """The value, and its derivatives in each row's offset and in ``Lambda``."""
         mode = given.mode
         score = mode.rows.score - mode.rows.weights * mode.eta_step
-        drift, by_row, by_factor = self._determinant(given, score)
+        determinant = self._determinant_of(given)
+        drift, by_row, by_factor = self._derivatives(given, determinant, score)
         by_row += score
         by_factor += self.effects.moments(by_row, given.u)
-        return laplace(mode.value, mode.factor) + drift, by_row, by_factor
+        return laplace(mode.value, determinant.factor) + drift, by_row, by_factor
 
-    def _determinant(
-        self, given: Conditional, score: Array, share: Any = None, pull: Any = 0.0
+    def _determinant_of(self, given: Conditional) -> Determinant:
+        return Determinant(given.mode.factor, given.mode.rows.weights, given.mode.rows.weight_slope)
+
+    def _derivatives(
+        self,
+        given: Conditional,
+        determinant: Determinant,
+        score: Array,
+        share: Any = None,
+        pull: Any = 0.0,
     ) -> tuple[float, Array, Array]:
         """Derivatives of ``-log det H / 2``, each row's taken ``share`` times, plus ``pull' u``.
 
         They are along the mode's last step, in each row's offset, and in ``Lambda`` at fixed eta.
         """
         a, mode = given.a, given.mode
-        leverage, solved = a.leverages(mode.factor)
+        leverage, solved = a.leverages(determinant.factor)
         if share is not None:
             leverage, solved = leverage * share, solved * share
-        t = leverage * mode.rows.weight_slope * -0.5
+        t = leverage * determinant.weight_slope * -0.5
         v = mode.factor.solve(a.project(t) + pull)
-        solved *= mode.rows.weights
+        solved *= determinant.weights
         by_factor = self.effects.moments(score, v) - np.dot(solved, self.effects.z).T
         return np.dot(t, mode.eta_step), t - mode.rows.weights * a.times(v), by_factor
 
@@ -151,7 +179,8 @@ class Laplace:
             moved = x - given.absorbed(w * x)
             # The leverages change with the weights, which costs one more factorisation.
             factor = a.factor_at(w + _DIFFERENCE * slope * moved)
-            assert factor is not None
+            if factor is None:
+                return np.full(self.n_fixed, np.nan)
             change = (a.leverages(factor)[0] - leverage) * (0.5 / _DIFFERENCE)
             r = w * x + diagonal * moved + slope * change
             return self.block.z.project(r - w * given.absorbed(r)) @ self.directions
@@ -184,3 +213,20 @@ class Laplace:
         for j, x in enumerate(working):
             guess[p:, p + j] += working @ residual(x)
         return guess
+
+
+class ExpectedLaplace(Laplace):
+    """With the expected information in the determinant, as in lme4.
+
+    Under a heavy-tailed link the observed curvature can vanish, and the usual approximation
+    then has poles and no maximum.
+    """
+
+    method = "laplace-expected"
+
+    def _determinant_of(self, given: Conditional) -> Determinant:
+        w, log_slope = given.mode.rows.information, given.mode.rows.log_information_slope
+        return Determinant(given.a.factor_at(w), w, w * log_slope)
+
+    def _fixed_curvature(self, given: Conditional) -> Array:
+        return np.empty((0, 0))

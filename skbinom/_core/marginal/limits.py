@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from scipy import linalg, optimize
@@ -63,7 +64,6 @@ class Region:
     """The surroundings of a maximum, in coordinates of about a standard error each."""
 
     def __init__(self, objective: Objective, parameters: Array, n_fixed: int) -> None:
-        objective(parameters, Need.GRADIENT)
         top = objective(parameters, Need.CURVATURE)
         values, vectors = np.linalg.eigh(top.curvature)
         # Where the likelihood is flat, a unit of the linear predictor is far enough.
@@ -92,7 +92,7 @@ class Region:
         def at(*t: float) -> Point:
             return self.objective(self.centre + self.root @ t, Need.GRADIENT)
 
-        constraint = {
+        constraint: dict[str, Any] = {
             "type": "ineq",
             "fun": lambda t: max(at(*t).value - self.value + fall, -1e6),
             "jac": lambda t: np.nan_to_num(at(*t).gradient) @ self.root,

@@ -9,24 +9,29 @@ import numpy as np
 
 from ..._typing import Array
 from ..data.design import Block
-from ..model.family import Family
+from ..model.family import Binomial
 from ..optimize.newton import Stopping
 from ..optimize.objective import Need
 from .averaging import latent_scale
 from .climb import NEGLIGIBLE, Maximum, climb, quasi_newton
 from .effects import Grouped, Loadings, RandomEffects
-from .laplace import Laplace
+from .laplace import ExpectedLaplace, Laplace
 from .quadrature import Quadrature
-from .unbounded import Unbounded, is_constant_within, unbounded_limit
+from .unbounded import Unbounded, has_both_outcomes, is_constant_within, unbounded_limit
 
 # The numbers of points that are tried in turn, and the steps to take with each before the next.
-LADDER = (7, 15, 31, 63, 127, 255, 511)
+LADDER = (7, 15, 31, 63, 127, 255, 511, 1023, 4095)
 _STEPS_PER_RUNG = 15
 # Two rungs agree when the estimates and the log-likelihood differ by less than this. The error of
 # the higher, which is the one used, is then far smaller.
 _AGREEMENT = 1e-5
+# Beyond this size, the agreement of log-likelihoods is relative.
+_LARGE_LOGLIK = 1000.0
 # An effect that is this many times wider than the link has made a step of it: it is running off.
 _RUNAWAY = 30.0
+# Laplace's approximation is poor for an effect this many times wider than the link, unless most
+# groups have both outcomes.
+_WIDE, _MOST = 3.0, 0.75
 # Zero is a stationary point, so a start keeps this many times the link's scale away from it.
 _LEAST_START = 0.1
 
@@ -40,7 +45,7 @@ class InfiniteVariance(Exception):
 
 @dataclass(frozen=True)
 class MixedModel:
-    family: Family
+    family: Binomial
     terms: Sequence[Grouped]
     effects: RandomEffects
     n_points: int | None
@@ -59,14 +64,31 @@ class MixedModel:
         start = self._start(likelihood, start)
         if self.n_points is None:
             found = self._exact(likelihood, start)
+        elif self.n_points > 1:
+            found = self._climb(Quadrature(likelihood, self.n_points, False), start)
         else:
-            objective = (
-                likelihood if self.n_points == 1 else Quadrature(likelihood, self.n_points, False)
-            )
-            guess = likelihood(start, Need.INFORMATION).curvature
-            found = climb(objective, start, guess, self.stopping, self.rounded)
+            found = self._climb(likelihood, start)
+            if not (found.converged or self.family.is_log_concave):
+                expected = ExpectedLaplace(self.family, block, directions, self.effects)
+                found = self._climb(expected, start)
         self._check_finite(likelihood, found, start)
         return found
+
+    def _climb(self, likelihood: Laplace, start: Array) -> Maximum:
+        return climb(likelihood, start, self.stopping, self.rounded)
+
+    def poorly_approximated(self, block: Block, theta: Array) -> list[int]:
+        """The terms for which Laplace's approximation cannot be trusted.
+
+        A group with one outcome bounds its effect on one side only, and under a wide prior the
+        result is far from normal.
+        """
+        factor, poor = self.effects.factor(theta) / latent_scale(self.family.link), []
+        for index, (term, placed) in enumerate(zip(self.terms, self.effects.terms, strict=True)):
+            is_wide = np.linalg.norm(factor[placed.slots]) > _WIDE
+            if is_wide and has_both_outcomes(block, term.codes).mean() < _MOST:
+                poor.append(index)
+        return poor
 
     def rounded(self, parameters: Array) -> Array:
         """With each negligible column of ``Lambda`` set to exactly zero."""
@@ -95,7 +117,7 @@ class MixedModel:
 
     def _exact(self, likelihood: Laplace, start: Array) -> Maximum:
         """Add points until the estimates stop moving."""
-        curvature, n_iter = likelihood(start, Need.INFORMATION).curvature, 0
+        curvature, n_iter = None, 0
         coarse = Quadrature(likelihood, LADDER[0], True)
         for n_points in LADDER[1:]:
             stopping = self.stopping.after(n_iter).at_most(_STEPS_PER_RUNG)
@@ -104,15 +126,22 @@ class MixedModel:
             coarse = Quadrature(coarse, n_points, True)
             before, after = solution.point, coarse(solution.point.theta, Need.INFORMATION)
             if after.curvature is None:
-                return climb(coarse, start, None, stopping)
+                return climb(coarse, start, stopping)
             curvature = after.curvature
             shift = np.abs(np.linalg.lstsq(curvature, after.gradient - before.gradient)[0]).max()
-            agree = max(shift, abs(after.value - before.value)) < _AGREEMENT
+            gap = abs(after.value - before.value) / (1 + abs(after.value) / _LARGE_LOGLIK)
+            # The last rung halves the spacing of the nodes, which squares the error.
+            allowed = _AGREEMENT**0.5 if n_points == LADDER[-1] else _AGREEMENT
+            agree = max(shift / max(abs(start[-1]), 1), gap) < allowed
             if agree:
                 break
+            if abs(start[-1]) > _RUNAWAY * latent_scale(self.family.link):
+                return climb(coarse, start, stopping.at_most(0), is_near=True)._replace(
+                    converged=False
+                )
         is_near = agree and solution.converged
         stopping = self.stopping.after(n_iter).at_most(_STEPS_PER_RUNG)
-        found = climb(coarse, start, None if is_near else curvature, stopping, self.rounded)
+        found = climb(coarse, start, stopping, self.rounded, is_near)
         return found._replace(n_iter=n_iter + found.n_iter, converged=found.converged and agree)
 
     def _limit(self, likelihood: Laplace, gamma: Array) -> Unbounded | None:

@@ -74,5 +74,4 @@ def laplace(value: float, factor: Any, precision: Array | float = 1.0) -> float:
 
     A precision of zero stands for a flat prior, whose constant is left out.
     """
-    proper = np.extract(np.greater(precision, 0), precision)
-    return value + np.log(proper).sum() / 2 - factor.half_log_det()
+    return value + np.log(precision + (precision == 0)).sum() / 2 - factor.half_log_det()

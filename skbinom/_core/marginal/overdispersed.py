@@ -81,7 +81,7 @@ def _at_tau(
     """The maximum over the fixed effects alone."""
     directions, origin = np.eye(len(start) + 1, len(start)), np.append(0 * start, tau)
     objective = along(likelihood, directions, origin)
-    found = climb(objective, start, objective(start, Need.CURVATURE).curvature, stopping)
+    found = climb(objective, start, stopping)
     parameters, covariance = np.append(found.parameters, tau), np.pad(found.covariance, (0, 1))
     return found._replace(likelihood=likelihood, parameters=parameters, covariance=covariance)
 
@@ -109,6 +109,6 @@ def maximize_beta_binomial(
         is_negligible = parameters[-1] ** 2 * trials.max() < 1e-8
         return np.append(parameters[:-1], 0.0 if is_negligible else abs(parameters[-1]))
 
-    found = climb(likelihood, first, likelihood(first, Need.CURVATURE).curvature, stopping, rounded)
+    found = climb(likelihood, first, stopping, rounded)
     # The climb can also end on a local maximum that lies below the binomial model's.
     return _at_tau(likelihood, 0.0, start, stopping) if found.value < rows.value else found

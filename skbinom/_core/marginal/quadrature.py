@@ -14,7 +14,6 @@ import numpy as np
 from scipy import special
 
 from ..._typing import Array
-from ..data.design import Block
 from ..model.family import Rows
 from .laplace import Conditional, Laplace
 
@@ -36,10 +35,8 @@ class Quadrature(Laplace):
             likelihood.family, likelihood.block, likelihood.directions, likelihood.effects
         )
         self.n_points, self.is_exact, self.latest = n_points, is_exact, likelihood.latest
+        self.method = n_points
         self.groups = self.effects.cells.astype(np.intp)
-
-    def on(self, block: Block, directions: Array) -> Quadrature:
-        return Quadrature(super().on(block, directions), self.n_points, self.is_exact)
 
     def _sums(self, values: Array) -> Array:
         return np.bincount(self.groups, values, self.effects.size)
@@ -74,7 +71,8 @@ class Quadrature(Laplace):
         tau = np.sqrt(mode.factor.selected_inverse)
         share = (1 + tau * stretch / total)[self.groups]
         score = mode.rows.score - mode.rows.weights * mode.eta_step
-        _, by_row, by_factor = self._determinant(given, score, share, pull / total)
+        determinant = self._determinant_of(given)
+        _, by_row, by_factor = self._derivatives(given, determinant, score, share, pull / total)
         by_factor += self.effects.moments(by_row, given.u) + np.sum(by_scale / total)
         value = np.sum(self._peaks(given) + np.log(total * tau))
         return value, by_row + mean_score / total[self.groups], by_factor
