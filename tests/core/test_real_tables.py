@@ -175,3 +175,20 @@ def test_more_columns_than_rows_are_refused_when_they_are_many(estimator):
     X = sparse.random_array((600, 1001), density=0.01, rng=np.random.default_rng(0))
     with pytest.raises(ValueError, match=r"1,001 columns for 600 rows.*alpha > 0"):
         estimator().fit(X, np.arange(600) % 2)
+
+
+def test_an_estimate_beyond_floating_point_counts_as_separation():
+    rng = np.random.default_rng(0)
+    x, marked = rng.normal(size=300), np.arange(300) < 5
+    y = (rng.random(300) < expit(x)) | marked
+    # Only one row, whose mark is 1e-9 of the others', keeps the marks' coefficient finite.
+    mark = 1.0 * marked
+    mark[np.flatnonzero(~y)[0]] = 1e-9
+    alone = BinomialGLMClassifier().fit(np.c_[x, mark], y)
+    assert alone.converged_ and not alone.separated_
+    assert alone.coef_[0, 1] > 20
+    # At 1e-14, and seen only as the difference of two columns, it is lost in their rounding.
+    mixed = np.c_[x, x + np.where(marked, 1.0, 1e-5 * mark)]
+    for on_separation in ("firth", "limit"):
+        model = BinomialGLMClassifier(on_separation=on_separation).fit(mixed, y)
+        assert model.separated_ and model.converged_

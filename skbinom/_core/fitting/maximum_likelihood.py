@@ -6,14 +6,15 @@ import numpy as np
 
 from ..._typing import Array
 from ...links import Link
-from ..data.conditioning import sample_rows, uncentred
-from ..data.design import Block, Design, Part
+from ..data.conditioning import sample_rows
+from ..data.design import Block, Design
 from ..linalg.curvature import factorize
 from ..model.family import Binomial
 from ..model.likelihood import Likelihood
 from ..optimize.newton import Solution, Stopping, newton
 from ..optimize.objective import Need
 from ..profile.multistart import highest, is_rugged
+from ..separation.rounding import OutOfReach, check_reach
 from ..separation.verdict import Separation, find_separation, separation_by_level
 from .ascent import Ascent, ascend, climb_on
 from .barrier import feasible, follow_barrier, slack
@@ -26,8 +27,6 @@ from .start import Start, good_start, level_start
 _PATIENCE = 10
 # A fitted probability is on the edge of a bounded link if its eta is this near.
 _EDGE = 1e-10
-# Terms of this size in the linear predictor leave it only six decimals.
-_LARGEST_TERM = 1e10
 # A value is wild if it is this many typical distances from its column's median.
 _WILD = 20
 # The limit leaves a separated row this chance of the other outcome. Heavy tails would need an eta
@@ -70,34 +69,17 @@ def maximum_likelihood(
 
     def climb_within_reach(problem: Problem, theta: Array, budget: Stopping) -> Solution:
         solution = ascend(problem, link, Start(theta), budget).solution
-        if not ascent.exists and (lost := _lost_columns(problem.design, link, solution)).size:
-            raise _OutOfReach(lost)
+        if not ascent.exists:
+            check_reach(problem, link, theta, solution)
         return solution
 
     try:
         ready, solution, information = climb_on(
             problem, link, ascent.solution, ascent.information, stopping, climb_within_reach
         )
-    except _OutOfReach as found:
+    except OutOfReach as found:
         return Separation(problem, link, found.args[0])
     return Fit.at(ready.design, solution, information)
-
-
-class _OutOfReach(Exception):
-    """Only coefficients beyond floating point could tell overlap from separation."""
-
-
-def _lost_columns(design: Design, link: Link, solution: Solution) -> Array:
-    """The positions of columns whose terms are too large to cancel, in rows that have weight."""
-    likelihood, plain = Likelihood(design, Binomial(link)), uncentred(design).basis
-
-    def sums(part: Part, block: Block) -> tuple[Array, float]:
-        w = likelihood.weights(solution.theta, block)
-        return part.load(plain).z.squares(w), w.sum()
-
-    squares, weight = design.sum_parts(sums)
-    terms = np.abs(design.basis.to_beta(solution.theta)) * np.sqrt(squares / weight)
-    return plain.positions[terms > _LARGEST_TERM]
 
 
 def _patient(problem: Problem, stopping: Stopping) -> Stopping:

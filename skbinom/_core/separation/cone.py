@@ -13,7 +13,7 @@ from ..data.design import Block, Design
 from ..lazy import lazy
 
 # Rows have length 1, and a product below this counts as a tie.
-_TIE = 1e-9
+_TIE = 1e-10
 # A direction shorter than this, found from one of length 1, is rounding error.
 _NEGLIGIBLE = 1e-7
 # The columns that are named have at least this share of the greatest part in the separation.
@@ -76,7 +76,7 @@ class Cone:
         if basis.centre is not None:
             lengths[0] = np.linalg.norm(np.r_[1.0, basis.centre] / self.sizes)
         slopes = basis.to_beta(self.span / self.sizes[:, None])
-        return np.linalg.norm(slopes, axis=1) > _TIE * lengths
+        return np.linalg.norm(slopes, axis=1) > 10 * _TIE * lengths
 
     @property
     def direction(self) -> Array:
@@ -149,7 +149,7 @@ class Cone:
 
         def objections(block: Block) -> list[Array]:
             rows = self._constraints(block)
-            return [worst(rows[rows @ heading < -_TIE * np.linalg.norm(heading)])]
+            return [worst(rows[rows @ heading < -10 * _TIE * np.linalg.norm(heading)])]
 
         return worst(np.concatenate(self.design.sum(objections)))
 

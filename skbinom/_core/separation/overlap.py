@@ -128,7 +128,9 @@ class _Search:
 
         def project(part: Part, block: Block) -> list[Part]:
             rows = parts_within(block, axes, sizes)
-            return Part(rows, block.successes, block.failures, None).where(np.asarray(rows.any(axis=1)))
+            return Part(rows, block.successes, block.failures, None).where(
+                np.asarray(rows.any(axis=1))
+            )
 
         free = axes / sizes[:, None]
         if not (moved := design.mapped(project, drops_rows=True)):
