@@ -1,5 +1,6 @@
 """The search for the best penalty: paths, their scores on every fold, and going further."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -92,13 +93,14 @@ class PathSearch:
                 break
         return found
 
-    def _scored(self, grids: list[tuple[float, Array, Array | None]]) -> ScoredPaths:
+    def _scored(self, grids: Sequence[tuple[float, Array, Array | None]]) -> ScoredPaths:
         """Each grid is an ``l1_ratio``, penalties, and any row of coefficients to start from."""
         bar, design, count = self.bar, self.net.design, sum(len(grid[1]) for grid in grids)
         bar.total = (bar.total or 0) + count * (1 + len(self.folds))
+        training = self.scoring.training
         paths = [
-            whole_path(self.net, self.scoring.training, *grid, self.stopping, warm, bar.update)
-            for *grid, warm in grids
+            whole_path(self.net, training, ratio, alphas, self.stopping, warm, bar.update)
+            for ratio, alphas, warm in grids
         ]
         if self.n_jobs is None:
             work = _PASSES * design.n_rows * (design.entries_per_row + _LINK_ENTRIES)

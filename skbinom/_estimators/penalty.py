@@ -54,20 +54,23 @@ def fit_penalized(
     """
     design, shrinkage = training.design, read_shrinkage(model, training)
     warm = None if warm is None else warm[design.basis.positions]
+    may_separate = True
     if not model.alpha:
         shrinkage = shrinkage._replace(factors=np.zeros(design.size))
         problem, aliasing = prepare(design)
         plain = maximum_likelihood(problem, link, stopping)
         if isinstance(plain, Fit):
-            warm = np.zeros(design.size)
+            warm, may_separate = np.zeros(design.size), False
             warm[aliasing.kept] = plain.beta
             if ((shrinkage.lower <= warm) & (warm <= shrinkage.upper)).all():
                 return plain, aliasing, "ml"
 
-    net = kept_finite(ElasticNet.of(design, link, shrinkage))
+    net = ElasticNet.of(design, link, shrinkage)
+    net = kept_finite(net) if may_separate else net
     report_separation(net, training, refuse=model.on_separation == "raise", stacklevel=4)
     fit = fit_with_progress(net, model.alpha, model.l1_ratio, stopping, warm)
-    return fit, Aliasing(net.kept, np.empty(0)), "penalized" if model.alpha else "bounded"
+    method = "penalized" if model.alpha or net.separation else "bounded"
+    return fit, Aliasing(net.kept, np.empty(0)), method
 
 
 def fit_with_progress(

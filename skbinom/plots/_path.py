@@ -14,7 +14,7 @@ from ._display import DASHES, GUIDE, Display, text
 class PathDisplay(Display):
     """Coefficients and cross-validated scores against the penalty.
 
-    Attributes
+    Parameters
     ----------
     coefficients : DataFrame
         A row for each penalty. At most 200 columns are kept: the largest.
@@ -29,7 +29,27 @@ class PathDisplay(Display):
 
     @classmethod
     def from_estimator(cls, model: Any, *, ax: Any = None) -> Self:
-        """Draw a fitted `BinomialGLMClassifierCV`, or a pipeline that ends in one, on two axes."""
+        """Draw the path: R's ``plot`` of a ``glmnet`` and of a ``cv.glmnet`` fit.
+
+        Parameters
+        ----------
+        model : BinomialGLMClassifierCV, or a pipeline that ends in one
+            Fitted.
+        ax : pair of Axes, optional
+            For the coefficients and the scores.
+
+        Returns
+        -------
+        PathDisplay
+
+        Examples
+        --------
+        >>> from skbinom import BinomialGLMClassifierCV, datasets
+        >>> X, y = datasets.make_binomial(200, 4, random_state=0)
+        >>> model = BinomialGLMClassifierCV(alphas=[0.1, 0.03, 0.01]).fit(X, y)
+        >>> PathDisplay.from_estimator(model).coefficients.shape
+        (3, 4)
+        """
         steps, final = unwrap(model)
         if not isinstance(final, BinomialGLMClassifierCV):
             raise TypeError(f"{type(final).__name__} has no path. Fit a BinomialGLMClassifierCV.")
@@ -44,6 +64,7 @@ class PathDisplay(Display):
         ).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
+        """Draw on a pair of axes ``ax``, or on a new figure, and return this display."""
         upper, lower = self._grid(ax, 2, 1, (6.6, 5.6))[:, 0]
         for k, (name, values) in enumerate(self.coefficients.items()):
             named = {"label": text(name), "color": f"C{k}", "linestyle": DASHES[k % len(DASHES)]}

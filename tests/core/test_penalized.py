@@ -47,7 +47,9 @@ def splines():
 
 def products():
     X, y = datasets.make_binomial(400, 5, signal=2, random_state=0)
-    return PolynomialFeatures(3, include_bias=False).fit_transform(X + np.array([2000, 50, 5, 0, 0])), y
+    return PolynomialFeatures(3, include_bias=False).fit_transform(
+        X + np.array([2000, 50, 5, 0, 0])
+    ), y
 
 
 def sparse_products():
@@ -138,10 +140,17 @@ def test_slopes_by_level_do_not_depend_on_the_numbers_units():
 
 
 @pytest.mark.parametrize("l1_ratio", [0, 1])
-def test_a_wide_factor_takes_memory_in_proportion_to_its_codes(l1_ratio):
-    X, y = factors(40_000, 4000)
-    model = BinomialGLMClassifier(alpha=1e-4, l1_ratio=l1_ratio).fit(X, y)
-    assert peak(lambda: model.fit(X, y)) < 40 * 8 * len(y)
+def test_ten_times_the_levels_take_less_than_twice_the_memory(l1_ratio):
+    model = BinomialGLMClassifier(alpha=1e-4, l1_ratio=l1_ratio)
+    few, many = factors(40_000, 400), factors(40_000, 4000)
+    model.fit(*many)
+    assert peak(lambda: model.fit(*many)) < 2 * peak(lambda: model.fit(*few))
+
+
+def test_the_lasso_takes_one_of_two_equal_columns(small):
+    X, y = small
+    model = BinomialGLMClassifier(alpha=0.01, l1_ratio=1).fit(X.repeat(2, axis=1), y)
+    assert not model.coef_[0, 1::2].any()
 
 
 def test_the_updated_curvature_explains_the_change_in_the_gradient():

@@ -31,6 +31,9 @@ _FAR = 30
 _ON_PILOT = Stopping(tol=0.1, max_iter=12)
 # The slack at which a bounded link's fit counts as on the boundary.
 _EDGE = 1e-8
+# A lasso's coefficient that moves the linear predictor by less than this is rounding error: the
+# twin of a column in the model is exactly on the threshold.
+_NEGLIGIBLE = 1e-9
 
 
 class Shrinkage(NamedTuple):
@@ -85,8 +88,7 @@ class ElasticNet:
         lower, upper = (np.where(useful, end, least) for end in (shrinkage.lower, shrinkage.upper))
         units = shrinkage.units(spread, intercept)
         lasso = np.where(useful, shrinkage.factors, 0.0) * units * sum(design.totals)
-        unbounded = bool(np.isinf(lower[kept]).all() and np.isinf(upper[kept]).all())
-        unit = Penalty(lasso, lasso * units, lower, upper, unbounded).take(kept)
+        unit = Penalty(lasso[kept], (lasso * units)[kept], lower[kept], upper[kept])
 
         design, far = design.keeping(kept), np.abs(spread.means) > _FAR * spread.deviations
         if intercept and far[kept][1:].any():
@@ -94,15 +96,26 @@ class ElasticNet:
         return cls(design, link, kept, unit)
 
     def penalty(self, alpha: float, l1_ratio: float) -> Penalty:
-        lasso, ridge, lower, upper, unbounded = self.unit
+        lasso, ridge, lower, upper, _ = self.unit
         ridge = alpha * (1 - l1_ratio) * ridge + self.prior
-        return Penalty(alpha * l1_ratio * lasso, ridge, lower, upper, unbounded and not l1_ratio)
+        is_smooth = self._is_unbounded and not alpha * l1_ratio
+        return Penalty(alpha * l1_ratio * lasso, ridge, lower, upper, is_smooth)
 
-    def without_penalized(self) -> Penalty:
-        """The limit of a growing penalty, in which only the unpenalised coordinates can move."""
-        penalty, free = self.penalty(0.0, 1.0), self.unit.lasso == 0
-        lower, upper = (np.where(free, end, self.null) for end in (penalty.lower, penalty.upper))
-        return penalty._replace(lower=lower, upper=upper)
+    @lazy
+    def _is_unbounded(self) -> bool:
+        return bool(np.isinf(self.unit.lower).all() and np.isinf(self.unit.upper).all())
+
+    def without_penalized(self) -> ElasticNet:
+        """What a growing penalty leaves: the unpenalised columns, and any that bounds hold off 0.
+
+        Its ``kept`` is a mask of this net's coordinates.
+        """
+        free, least = self.unit.lasso == 0, np.clip(0.0, self.unit.lower, self.unit.upper)
+        kept = free | (least != 0)
+        lower, upper = (np.where(free, end, least) for end in (self.unit.lower, self.unit.upper))
+        unit = Penalty(self.unit.lasso[kept], self.unit.ridge[kept], lower[kept], upper[kept])
+        prior = np.broadcast_to(self.prior, kept.shape)[kept]
+        return ElasticNet(self.design.keeping(kept), self.link, kept, unit, prior)
 
     @lazy
     def null(self) -> Array:
@@ -190,6 +203,14 @@ class ElasticNet:
         better = point.value - self._loglik(self.null) >= penalty.change(self.null, theta)
         return point if better else None
 
+    def with_exact_zeros(self, penalty: Penalty, theta: Array) -> Array:
+        """One or more rows of coordinates, less what the lasso kept only by rounding."""
+        if penalty.is_smooth or not self.link.unbounded:
+            return theta
+        may_vanish = (penalty.lasso > 0) & (penalty.lower <= 0) & (penalty.upper >= 0)
+        is_tiny = np.abs(theta) * self.expansion(penalty).scale < _NEGLIGIBLE
+        return np.where(may_vanish & is_tiny, 0.0, theta)
+
     def _loglik(self, theta: Array) -> float:
         family = Binomial(self.link)
         return self.design.sum(lambda block: family.at(block, block.eta(theta)).value)
@@ -206,6 +227,7 @@ class ElasticNet:
         theta, point, n_iter, converged = self.solve(
             penalty, stopping, self.warm_start(penalty, warm), on_step=on_step
         )
+        theta = self.with_exact_zeros(penalty, theta)
         # The last step is so short that the likelihood is linear along it.
         loglik = point.value + point.gradient @ (theta - point.theta)
         return Fit(

@@ -183,7 +183,8 @@ class Screened(Expansion):
         active = point.theta != 0
         active[: self.intercept] = True
         pressure, least = penalty.pressure(point.gradient), _NEARLY
-        if may_double_only and (room := max(np.count_nonzero(active), _FEW)) < len(active):
+        room = max(int(np.count_nonzero(active)), _FEW)
+        if may_double_only and room < len(active):
             least = max(np.partition(np.where(active, 0.0, pressure), -room)[-room], least)
         return active | (pressure >= least)
 

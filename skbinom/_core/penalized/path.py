@@ -28,19 +28,13 @@ _FURTHEST_GUESS = 1.5
 def alpha_grid(net: ElasticNet, l1_ratio: float, count: int) -> Array:
     """From the least penalty that leaves no penalised slope to almost none, in equal ratios."""
     unit, trials = net.unit, sum(net.design.totals)
-    gradient = _gradient_without_penalized(net)
+    free, theta = net.without_penalized(), np.zeros(net.design.size)
+    theta[free.kept] = free.solve(free.penalty(0.0, 0.0), Stopping()).theta
+    gradient = Likelihood(net.design, Binomial(net.link))(theta, Need.GRADIENT).gradient
     largest = unit.pressure(gradient)[unit.lasso > 0].max(initial=0.0)
     largest = largest * (1 + _MARGIN) if largest > _NO_EFFECT else 1.0
     least = largest * (_DEPTH if trials > net.design.size else _WIDE_DEPTH)
     return np.geomspace(largest / max(l1_ratio, LEAST_L1_RATIO), least, count)
-
-
-def _gradient_without_penalized(net: ElasticNet) -> Array:
-    design, slopes = net.design, slice(net.design.basis.intercept, None)
-    if design.has_offset or net.null[slopes].any() or not net.unit.lasso[slopes].all():
-        return net.solve(net.without_penalized(), Stopping()).point.gradient
-    # An intercept alone is fitted already.
-    return Likelihood(design, Binomial(net.link))(net.null, Need.GRADIENT).gradient
 
 
 def fit_path(
@@ -77,4 +71,4 @@ def fit_path(
         converged &= is_done
         if on_fit:
             on_fit()
-    return basis.to_beta(thetas.T).T, converged
+    return basis.to_beta(net.with_exact_zeros(penalty, thetas).T).T, converged

@@ -19,7 +19,7 @@ class Penalty(NamedTuple):
     ridge: Array
     lower: Array
     upper: Array
-    is_smooth: bool
+    is_smooth: bool = False
     """True only if there is neither a lasso nor a bound."""
 
     def change(self, old: Array, new: Array) -> float:
@@ -35,7 +35,7 @@ class Penalty(NamedTuple):
     def within(self, low: Array, high: Array) -> Penalty:
         """The same with further bounds."""
         lower, upper = np.maximum(self.lower, low), np.minimum(self.upper, high)
-        return Penalty(self.lasso, self.ridge, lower, upper, False)
+        return Penalty(self.lasso, self.ridge, lower, upper)
 
     def face(self, theta: Array) -> tuple[Array, Array]:
         """The ends of the box around ``theta`` in which the penalty has no kink."""

@@ -29,13 +29,14 @@ def kept_finite(net: ElasticNet) -> ElasticNet:
     slopes = exposed & (np.arange(len(exposed)) >= net.design.basis.intercept)
     if not slopes.any():
         return net
-    alone = net.without_penalized()
-    found = net.solve(alone, Stopping(max_iter=_PATIENCE))
+    free = net.without_penalized()
+    alone, exposed = free.penalty(0.0, 0.0), exposed[free.kept]
+    found = free.solve(alone, Stopping(max_iter=_PATIENCE))
     if found.converged:
         return net
-    separation = _separation_at(net, exposed, found.theta)
-    if separation is None or _heads_for_a_bound(net, found.theta):
-        separation = _separation_at(net, exposed, net.solve(alone, Stopping(), found.point).theta)
+    separation = _separation_at(free, exposed, found.theta)
+    if separation is None or _heads_for_a_bound(free, found.theta):
+        separation = _separation_at(free, exposed, free.solve(alone, Stopping(), found.point).theta)
     if separation is None:
         return net
     return replace(net, prior=slopes * (_steps(net) / PRIOR_SCALE) ** 2, separation=separation)
