@@ -30,8 +30,8 @@ def read_features(X: Any) -> Features:
     for j, name in enumerate(table.labels):
         values = table.column(j)
         # Numbered levels could be meant as a quantity or as a factor, unless there are two.
-        is_categorical = isinstance(values, Factor) and values.is_declared
-        if is_categorical and (len(values.levels) > 2 or not all(map(is_number, values.levels))):
+        levels = values.levels if isinstance(values, Factor) and values.is_declared else ()
+        if len(levels) > 2 or not all(map(is_number, levels)):
             raise ValueError(
                 f"Column {name!r} of X is categorical. Encode it first, for example with "
                 "scikit-learn's OneHotEncoder or skbinom.Formula. If its levels are quantities, "

@@ -78,7 +78,7 @@ def match(levels: Sequence[Any], known: Sequence[Any]) -> Array:
     if found.min(initial=0) < 0:
         numbers = {_as_number(k): j for k, j in position.items() if not isinstance(k, str)}
         any_type = {_as_number(k): j for k, j in position.items()} | numbers
-        for i in np.flatnonzero(found < 0):
+        for i in np.flatnonzero(found < 0).tolist():
             if (number := _as_number(levels[i])) is not None:
                 found[i] = (numbers if isinstance(levels[i], str) else any_type).get(number, -1)
     return found
