@@ -11,6 +11,7 @@ from .._core.data.basis import Basis
 from .._core.data.design import row_blocks
 from .._input.features import Features
 from .._typing import Array
+from ._neighbours import continues_term
 
 Groups: TypeAlias = dict[str, list[int]]
 # Neighbouring flags without names are one factor if chance would keep them apart this seldom.
@@ -91,12 +92,16 @@ def _indicator(x: Any, column: int) -> Array | None:
 
 
 def guess_terms(features: Features, names: Sequence[str]) -> Groups:
-    """Terms from a formula's names, such as ``ns(age, 3)[1]:sex[T.m]``, and else from dummies."""
+    """Terms from a formula's names, such as ``ns(age, 3)[1]:sex[T.m]``, and else from values."""
     is_formula = any(")[" in name or "[T." in name for name in names)
     labels = [_LABEL.sub("", name) if is_formula else name for name in names]
     for term, at in one_hot_terms(features, names, trust_chance=features.names is None).items():
         if all(labels[j] == names[j] for j in at):
             labels[at[0] : at[-1] + 1] = [term] * len(at)
+    if features.names is None:
+        for run in np.split(np.arange(len(names)), np.flatnonzero(~continues_term(features.x))):
+            if len(run) > 1:
+                labels[run[0] : run[-1] + 1] = [" + ".join(names[j] for j in run)] * len(run)
     return grouped(labels)
 
 

@@ -44,8 +44,9 @@ class StepwiseSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
     terms : dict, optional
         The columns that go together. By default, the terms of a preceding `Formula`, or the
         dummies of each one-hot encoded factor, scaled or not. A column of strings or categories
-        is one term. After a step that drops column names, the columns of a spline or of an
-        interaction cannot be told from others, so use ``set_output(transform="pandas")``.
+        is one term. After a step that drops column names, a spline's columns and a factor's slopes
+        are recognised by their values. To keep main effects while their interaction stays, the
+        names are needed: use ``set_output(transform="pandas")``.
 
     Attributes
     ----------
@@ -176,7 +177,7 @@ class StepwiseSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
         value = getattr(model, f"{self.criterion}_")
         if np.isnan(value):
             raise ValueError(
-                f"A fit with a penalty, class weights or a dispersion has no "
+                "A fit with a penalty, sampling weights, class weights or a dispersion has no "
                 f"{self.criterion.upper()}. Use criterion='p_value' and alpha=0."
             )
         return value

@@ -68,3 +68,20 @@ def test_an_estimators_formula_gives_the_terms_and_keeps_its_offset():
     assert model[-1].selected_ == select(Formula(text))[-1].selected_ == ["x", "site"]
     expected = BinomialGLMClassifier(formula="x + site + offset(x / 2)").fit(X, y)
     assert_allclose(BinomialGLMClassifier().fit(model.transform(X), y).coef_, expected.coef_)
+
+
+@pytest.mark.parametrize("term", ["ns(x, 3)", "bs(x, 5)", "rcs(x, 4)", "poly(x, 3)", "x:noise"])
+@pytest.mark.parametrize("places", [1, 9])
+def test_a_curve_or_a_factors_slopes_stay_whole_behind_a_scaler(term, places):
+    z = StandardScaler().fit_transform(Formula(f"site + {term}").fit_transform(X.round(places)))
+    selector = StepwiseSelector(BinomialGLMClassifier()).fit(z, y)
+    assert len(selector.selected_ + selector.dropped_) == 2
+
+
+def test_related_columns_without_names_stay_apart():
+    rng = np.random.default_rng(1)
+    x, tail, town = rng.uniform(1, 5, 600), rng.lognormal(0, 4, 600), rng.integers(0, 30, 600)
+    by_town = rng.normal(size=(2, 30))[:, town]
+    z = np.column_stack([x, np.log(x), x + rng.normal(0, 0.05, 600), tail, town, *by_town])
+    selector = StepwiseSelector(BinomialGLMClassifier()).fit(z, y)
+    assert len(selector.selected_ + selector.dropped_) == 7
