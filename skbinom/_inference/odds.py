@@ -110,6 +110,13 @@ def _starts(variables: Variables, variable: Variable, amount: float) -> list[flo
     return smooth or inside or values[len(values) // 2 :][:1]
 
 
+def _tried(variables: Variables, variable: Variable) -> list[Any]:
+    """Quantiles can miss a rare band, so each band adds a value."""
+    bands = [band.values[0] for band in variable.bands if variable.levels is None]
+    values = variables.typical(variable, _TRIED)
+    return sorted({*values, *map(float, bands)}) if bands else values
+
+
 def _where_it_varies(
     variables: Variables,
     variable: Variable,
@@ -125,7 +132,7 @@ def _where_it_varies(
         variables.find, (name for name in variables.fed if name in related) if related else ()
     )
     tried = {
-        other.name: starts if other is variable and starts else variables.typical(other, _TRIED)
+        other.name: starts if other is variable and starts else _tried(variables, other)
         for other in others
         if other
     }

@@ -1,6 +1,8 @@
 """Rubin's rules, for analyses of multiply imputed data."""
 
 from collections.abc import Callable, Iterable
+from copy import copy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -54,7 +56,24 @@ def pool(analyses: Iterable[Any]) -> "PooledAnalysis":
             "The analyses differ in their model, coefficients, event or number of rows. Fit the "
             "same model to each imputation of the same table."
         )
-    return PooledAnalysis(fits)
+    return PooledAnalysis(_with_shared_bands(fits))
+
+
+@numerics()
+def _with_shared_bands(fits: list[Estimates]) -> list[Estimates]:
+    """A band is named for the values in it, which are here those of all the imputations."""
+    values: dict[Any, list[Any]] = {}
+    for variable in (v for fit in fits for v in fit.variables.all.values()):
+        if any(len(band.values) > 1 for band in variable.bands):
+            own = [value for band in variable.bands for value in band.values]
+            if np.array(own).dtype.kind in "if":
+                values.setdefault(variable.name, []).extend(own)
+    if not values:
+        return fits
+    shared, fits = {name: np.unique(x) for name, x in values.items()}, [copy(fit) for fit in fits]
+    for fit in fits:
+        fit.variables = replace(fit.variables, other_values=shared)
+    return fits
 
 
 def rubin(results: list[Results], df_complete: float, level: float) -> Results:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -56,6 +56,8 @@ class Variables:
     preprocessing: Preprocessing
     response: Response
     given_terms: Any = None
+    other_values: Mapping[Any, Array] = field(default_factory=dict)
+    """Values that numbers have in other imputations, which their bands must cover too."""
 
     @cached_property
     def trials(self) -> Array:
@@ -158,6 +160,8 @@ class Variables:
             return bare._replace(
                 is_linear=curve.is_linear, steps=curve.steps, is_rough=curve.is_rough
             )
+        if name in self.other_values:
+            distinct = np.union1d(distinct, self.other_values[name])
         if len(bands := bands_of(probe, distinct, is_numeric)) < 2:
             return None
         is_factor = not is_number or len(distinct) <= max(len(bands), _FEW_VALUES)
@@ -227,10 +231,16 @@ class Variables:
         codes = self.preprocessing.matrix.times(numbers)[rows].astype(int)
         return np.array(["reference", *variable.inputs], dtype=object)[codes]
 
-    def typical(self, variable: Variable, shares: Any = (0.25, 0.5, 0.75)) -> list[Any]:
-        """The levels of a factor, or quantiles of a number over the trials."""
+    def typical(self, variable: Variable, shares: Any = None) -> list[Any]:
+        """The levels of a factor, or quantiles of a number over the trials.
+
+        By default the quartiles, or for a number that is cut, a value in each band.
+        """
         if variable.levels is not None:
             return variable.levels
+        if shares is None and 0 < len(variable.bands) <= _FEW_VALUES:
+            return sorted(band.values[len(band.values) // 2] for band in variable.bands)
+        shares = (0.25, 0.5, 0.75) if shares is None else shares
         rows = self.present(variable)
         quantiles = weighted_quantiles(self.values(variable, rows), self.trials[rows], shares)
         return np.unique(quantiles).tolist()

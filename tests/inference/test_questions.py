@@ -249,3 +249,12 @@ def test_a_wide_factor_is_analysed_from_its_stored_covariance(monkeypatch):
         wide.anova()
     with pytest.raises(ValueError, match="random effect"):
         analyze(model, table, sales, cluster="shop")
+
+
+def test_bands_are_pooled_whatever_values_were_imputed():
+    tables = [X.assign(age=X.age.mask(X.index < 5, guess)) for guess in (16.5, 64.5, 95.0)]
+    fits = [BinomialGLMClassifier(formula="I(age >= 65) + flag").fit(t, y) for t in tables]
+    pooled = pool(analyze(fit, t, y) for fit, t in zip(fits, tables, strict=True))
+    expected = np.exp(np.mean([fit.coef_[0, 0] for fit in fits]))
+    assert_allclose(pooled.odds_ratios().estimate["age[65 to 95]"], expected)
+    assert pooled.table().loc["age"].index.tolist() == ["16.5 to 64.5", "65 to 95"]

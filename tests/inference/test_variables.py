@@ -158,3 +158,10 @@ def test_the_levels_of_a_factor_go_through_the_pipeline_one_row_each():
     assert seen == [60]
     shops = [model.predict_proba(table.assign(shop=k))[:, 1].mean() for k in (0, 59)]
     assert effects.estimate["shop[59]"] == pytest.approx(shops[1] - shops[0])
+
+
+@pytest.mark.parametrize("cut", ["age >= 80", "between(age, 49, 50)"])
+def test_an_odds_ratio_is_given_in_each_band_of_what_it_interacts_with(cut):
+    model = fitted(f"flag * I({cut})")
+    table = analyze(model, X, y).odds_ratios(variables="flag")
+    assert_allclose(np.log(table.estimate), np.cumsum(model.coef_[0, [0, 2]]))
