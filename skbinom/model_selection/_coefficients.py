@@ -27,6 +27,9 @@ def coefficients(model: Any) -> dict[str, float]:
     source = outer if hasattr(outer, "coef_") else final
     slopes = np.where(getattr(final, "aliased_", False), np.nan, np.ravel(source.coef_))
     intercept = {INTERCEPT: float(np.ravel(source.intercept_)[0])}
+    # A selector that keeps nothing passes on a column of zeros, which is no variable.
+    if any(hasattr(step, "get_support") and not step.get_support().any() for step in steps):
+        return intercept
     return intercept | dict(zip(output_names(steps, final), slopes.tolist(), strict=True))
 
 
@@ -43,6 +46,10 @@ def aligned(refit: Any, original: Any, named: dict[str, float], X: Any) -> dict[
             return dict.fromkeys(found, np.nan)
     if not found or terms is None or list(found)[1:] != terms.names:
         return found
+    if reference is None or reference.predictors.keys() != terms.predictors.keys():
+        # A selector chose other columns, and names are all that the two fits share.
+        lost = [] if reference is None else _measured_from_a_lost_level(reference, terms)
+        return found | {[INTERCEPT, *reference.names][j]: np.nan for j in lost}
     names = [INTERCEPT, *reference.names]
     values = np.array([found.get(name, np.nan) for name in names])
     lost = _measured_from_a_lost_level(reference, terms)
@@ -72,7 +79,7 @@ def _measured_from_a_lost_level(original: Any, refit: Any) -> list[int]:
     moved = {
         name
         for name, predictor in original.predictors.items()
-        if predictor.reference != refit.predictors[name].reference
+        if predictor.reference != refit.predictors.get(name, predictor).reference
     }
     # A main effect is the effect at the reference of whatever it interacts with.
     hit = [set(term.predictors) for term in original.terms if moved & set(term.predictors)]

@@ -105,3 +105,12 @@ def test_failed_and_separated_refits_are_reported():
     assert result.n_failed + len(result.draws) == 60
     assert result.n_separated > 0
     assert f"{result.n_failed} failed" in str(result)
+
+
+def test_a_selector_may_choose_other_columns_of_a_raw_table_in_each_refit():
+    rng, glm = np.random.default_rng(0), BinomialGLMClassifier()
+    X = pd.DataFrame({name: rng.choice(["a", "b"], 150) for name in "uv"}).assign(x=range(150))
+    y = rng.random(150) < np.where(X.u == "a", 0.42, 0.58)
+    draws = run(make_pipeline(StepwiseSelector(glm), glm), X, y, n_resamples=12).draws
+    assert draws.notna().all(axis=None)
+    assert all(0 < (draws[name] == 0).sum() < 12 for name in ("u[T.b]", "v[T.b]"))
