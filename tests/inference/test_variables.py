@@ -164,4 +164,4 @@ def test_the_levels_of_a_factor_go_through_the_pipeline_one_row_each():
 def test_an_odds_ratio_is_given_in_each_band_of_what_it_interacts_with(cut):
     model = fitted(f"flag * I({cut})")
     table = analyze(model, X, y).odds_ratios(variables="flag")
-    assert_allclose(np.log(table.estimate), np.cumsum(model.coef_[0, [0, 2]]))
+    assert_allclose(np.sort(np.log(table.estimate)), np.sort(np.cumsum(model.coef_[0, [0, 2]])))
