@@ -26,14 +26,16 @@ def along_the_barrier(peak: RegressionPeak, targets: Targets) -> Array:
     design, family = dense_copy(peak.data, peak.theta, axes), peak.family
     targets = targets._replace(directions=targets.directions @ np.linalg.solve(peak.root, axes))
     count, scale = len(targets.directions), np.ones(design.size)
-    points, answers = np.full((count, design.size), np.nan), np.full(count, np.nan)
+    points, answers = np.full((count, design.size), np.nan), np.zeros(count)
 
     def climb(stage: Design, start: Array, stopping: Stopping) -> Solution:
         solution = newton(Likelihood(stage, family), start, scale, stopping)
-        # A point that did not settle on the last stage starts again from the top.
-        points[np.isnan(answers)] = solution.point.theta
-        batch = Batch(LocalRows(stage), family, count)
-        answers[:] = settle(exact(batch), targets, points, solution.point.value, _MAX_STEPS)
+        # What one stage does not settle, such as a null outside the domain, no later one will.
+        if (live := np.flatnonzero(~np.isnan(answers))).size:
+            moved = np.where(np.isnan(points[live]), solution.point.theta, points[live])
+            models, top = exact(Batch(LocalRows(stage), family, len(live))), solution.point.value
+            answers[live] = settle(models, targets.take(live), moved, top, _MAX_STEPS)
+            points[live] = moved
         return solution
 
     start = feasible(design, family.link, np.linalg.solve(axes, peak.level - peak.theta))

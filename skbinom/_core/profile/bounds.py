@@ -15,6 +15,7 @@ from ..._typing import Array
 from ..linalg.curvature import Cholesky
 from ..progress import progress
 from . import quadratics
+from .batch import Batch
 from .boundary import along_the_barrier
 from .branches import on_highest_branch
 from .peak import Peak, RegressionPeak
@@ -102,17 +103,9 @@ def _by_information(peak: RegressionPeak, targets: Targets) -> Array:
     if (curvature := Cholesky.of(peak.top.curvature)) is None:
         return np.full(len(targets.distances), np.nan)
     batch, inverse = peak.batch(len(targets.distances)), curvature.inverse()
-    points = _quadratic_starts(targets, inverse)
-    # The cubic term of the series about the top needs no exponential, and often saves a step.
-    cubic = batch.cubic_gradients(points)
-    pulls = points @ peak.top.curvature
-    falls, gradients = np.vecdot(points, pulls / 2 - cubic / 3), cubic - pulls
-    solved = quadratics.side_by_side(gradients, targets.directions) @ inverse
-    steps = step(targets, points, falls, gradients, solved)[0]
-    trusted = np.vecdot(steps, steps) < _TRUSTED_CORRECTION**2 * np.vecdot(points, points)
-    points[trusted] += steps[trusted]
+    points, effects = _cubic_starts(batch, peak.top.curvature, inverse, targets)
     models = quadratics.from_information(batch, peak.top)
-    return settle(models, targets, points, peak.top.value, _INFORMATION_STEPS)
+    return settle(models, targets, points, peak.top.value, _INFORMATION_STEPS, effects)
 
 
 def _by_secants(peak: Peak, targets: Targets) -> Array:
@@ -132,3 +125,20 @@ def _quadratic_starts(targets: Targets, inverse: Array) -> Array:
     variances = np.vecdot(outwards, targets.directions)
     distances = np.where(targets.is_bound, np.sqrt(2 * targets.fall * variances), targets.distances)
     return outwards * (distances / variances)[:, None]
+
+
+def _cubic_starts(
+    batch: Batch, curvature: Array, inverse: Array, targets: Targets
+) -> tuple[Array, Array]:
+    """The same after a step on the series' cubic term, which needs no exponential; and its effects.
+
+    With ample data, one evaluation of the objective then settles most targets.
+    """
+    points = _quadratic_starts(targets, inverse)
+    cubic, pulls = batch.cubic_gradients(points), points @ curvature
+    falls, gradients = np.vecdot(points, pulls / 2 - cubic / 3), cubic - pulls
+    solved = quadratics.side_by_side(gradients, targets.directions) @ inverse
+    steps, effects, _ = step(targets, points, falls, gradients, solved)
+    trusted = np.vecdot(steps, steps) < _TRUSTED_CORRECTION**2 * np.vecdot(points, points)
+    points[trusted] += steps[trusted]
+    return points, np.where(trusted, effects, 0.0)

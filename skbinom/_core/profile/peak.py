@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from ..._typing import Array
+from ..data.design import Block
 from ..data.one_hot import with_wide_factor
 from ..fitting.barrier import InfeasibleError
 from ..fitting.fit import Fit
@@ -15,7 +16,7 @@ from ..fitting.maximum_likelihood import limit, maximum_likelihood
 from ..fitting.problem import prepare
 from ..lazy import lazy
 from ..model.family import Family
-from ..model.jeffreys import Jeffreys
+from ..model.jeffreys import Jeffreys, coupling
 from ..model.likelihood import Likelihood
 from ..optimize.newton import Stopping, newton
 from ..optimize.objective import Need, Objective, Point, along
@@ -23,7 +24,7 @@ from .batch import Batch, Points
 from .local import Data, LocalRows, dense_copy
 from .multistart import Multistart
 
-# With this many rows for each parameter, the coupling in Jeffreys' curvature is negligible.
+# With this many rows for each parameter, the coupling in Jeffreys' curvature is spread thinly.
 _AMPLE_ROWS = 40
 # Starts of the search for a higher maximum under constraints.
 _CONSTRAINED_STARTS = 32
@@ -107,18 +108,25 @@ class RegressionPeak(Peak):
             Jeffreys(design, family).at_its_best() if jeffreys else Likelihood(design, family)
         )
 
-    def _in_t(self, objective: Objective) -> Objective:
-        return objective if self.rows.axes is None else along(objective, self.rows.axes)
-
     def objective(self, t: Array, need: Need) -> Point:
-        return self._in_t(self._own_objective)(t, need)
+        own, axes = self._own_objective, self.rows.axes
+        return own(t, need) if axes is None else along(own, axes)(t, need)
 
     @lazy
     def top(self) -> Point:
-        objective, design = self._own_objective, self._design
-        if self.jeffreys and design.n_rows > _AMPLE_ROWS * design.size and not self.rugged:
-            objective = Jeffreys(design, self.family) if self.rows.axes is None else objective
-        return self._in_t(objective)(np.zeros(design.size), Need.CURVATURE)
+        design, origin = self._design, np.zeros(len(self.theta))
+        is_ample = design.n_rows > _AMPLE_ROWS * design.size and not self.rugged
+        if not (self.jeffreys and is_ample and self.rows.axes is None):
+            return self.objective(origin, Need.CURVATURE)
+        point = Jeffreys(design, self.family)(origin, Need.CURVATURE)
+        return point._replace(curvature=point.curvature - design.sum(self._diffuse_coupling))
+
+    def _diffuse_coupling(self, block: Block) -> Array:
+        """The `coupling` at the top, if the square of the hat matrix were ``h h' / sum(h)``."""
+        z, rows = block.z.toarray(), self.family.at(block, np.asarray(block.offset))
+        h = rows.information * np.einsum("ij,ij->i", z, z)
+        q = np.sqrt(h / np.sqrt(h.sum()))
+        return coupling(q[:, None], z * rows.log_information_slope[:, None])
 
     def batch(self, width: int) -> Batch:
         return Batch(self.rows, self.family, width, self.jeffreys)

@@ -65,12 +65,20 @@ def step(
 
 
 def settle(
-    quadratics: Quadratics, targets: Targets, points: Array, top: float, max_steps: int
+    quadratics: Quadratics,
+    targets: Targets,
+    points: Array,
+    top: float,
+    max_steps: int,
+    last_effects: Array | float = 0.0,
 ) -> Array:
-    """The answers, or NaN for those that do not settle. ``points`` move from their starts."""
+    """The answers, or NaN for those that do not settle. ``points`` move from their starts.
+
+    ``last_effects`` are those of any steps that led to the starts.
+    """
     count, is_bound = len(points), targets.is_bound
     allowed = _TOLERANCE * np.where(is_bound, 1.0, np.clip(targets.distances**2, *_RELATIVE_RANGE))
-    answers, previous = np.full(count, np.nan), np.zeros(count)
+    answers, previous = np.full(count, np.nan), np.zeros(count) + last_effects
     todo, last_steps = np.arange(count), points.copy()
     for _ in range(max_steps):
         some, at = targets.take(todo), points[todo]
