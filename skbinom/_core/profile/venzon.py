@@ -4,6 +4,7 @@ It goes to the point of the local quadratic that is highest for its value of a c
 either the required height or the required value of the contrast.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -71,10 +72,12 @@ def settle(
     top: float,
     max_steps: int,
     last_effects: Array | float = 0.0,
+    shorten: Callable[[Array, Array], Array] | None = None,
 ) -> Array:
     """The answers, or NaN for those that do not settle. ``points`` move from their starts.
 
-    ``last_effects`` are those of any steps that led to the starts.
+    ``last_effects`` are those of any steps that led to the starts. ``shorten`` takes points and
+    their steps, and keeps the steps inside the objective's domain.
     """
     count, is_bound = len(points), targets.is_bound
     allowed = _TOLERANCE * np.where(is_bound, 1.0, np.clip(targets.distances**2, *_RELATIVE_RANGE))
@@ -93,7 +96,7 @@ def settle(
         if (lost := ~np.isfinite(found)).any():
             last_steps[todo[lost]] /= 2
             points[todo[lost]] -= last_steps[todo[lost]]
-        going = ~(done | lost)
+        going, steps = ~(done | lost), shorten(at, steps) if shorten else steps
         last_steps[todo[going]], previous[todo] = steps[going], effects
         points[todo[going]] += steps[going]
         if not (todo := todo[~done]).size:
