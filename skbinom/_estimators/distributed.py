@@ -27,5 +27,6 @@ def start_on_dask(
     assert survey is not None, "the response was checked to have trials"
     training = source.training(survey)
     if rough:
-        training.design.guess = rough.after_step(*add(survey.extras), width=source.terms.width)
+        gradient, curvature = add(survey.extras)
+        training.design.guess = rough.after_step(gradient, curvature, source.terms.width)
     return training

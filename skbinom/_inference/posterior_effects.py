@@ -207,9 +207,8 @@ class PosteriorEffects:
         labels, values = measure_rows(model, measure, variables, per, by, at)
         columns = effect_columns(values.T, level, is_ratio := measure != "risk_difference")
         results = Results(labels, columns | {"p_value": columns["p_positive"]}, "", np.inf)
-        table = paper_table(
-            results, [_Source(self._variables, self._event)], measure, level, digits
-        )
+        source: Any = _Source(self._variables, self._event)
+        table = paper_table(results, [source], measure, level, digits)
         table["p"] = table["p"].replace("1.000", ">0.999")
         heading = table.columns[-2]
         names = {heading: heading.replace("CI)", "CrI)"), "p": f"P(> {int(is_ratio)})"}

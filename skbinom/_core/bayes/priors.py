@@ -87,7 +87,8 @@ def read_prior(prior: Any, positions: Sequence[int]) -> Factors:
 
 def read_named_priors(priors: Mapping[Any, Any], positions: Mapping[str, Sequence[int]]) -> Factors:
     """``positions`` has those of the coefficients that each name stands for."""
-    factors, owners = [], {}
+    factors: Factors = []
+    owners: dict[int, str] = {}
     for name, prior in priors.items():
         if name not in positions:
             raise ValueError(

@@ -22,10 +22,11 @@ from .peak import Peak, RegressionPeak
 from .trace import Trace
 from .venzon import Targets, settle, step
 
-# Up to this many parameters, an information matrix for each point costs less than the further
+# Up to this many parameters, a matrix for each point costs less than the further
 # steps that secant updates need.
 _FEW_PARAMETERS = 20
-_INFORMATION_STEPS, _SECANT_STEPS = 12, 30
+# Steps with the information either shrink quickly or are too poor to show when they are done.
+_INFORMATION_STEPS, _MAX_STEPS = 5, 30
 # The points that are solved together hold at most this many matrix entries (32 MB) and values of
 # eta (three times 48 MB), though always enough points for a matrix product to pay.
 _MAX_ENTRIES, _MAX_ETAS, _LEAST_GROUP = 4_000_000, 6_000_000, 4
@@ -90,22 +91,24 @@ def _methods(peak: Peak) -> Iterator[Callable[[Targets], Array]]:
     else:
         is_bounded = not peak.family.link.unbounded
         # The penalty needs the information in any case.
-        has_information = peak.jeffreys or len(peak.theta) <= _FEW_PARAMETERS
+        has_matrices = peak.jeffreys or len(peak.theta) <= _FEW_PARAMETERS
         if not is_bounded or np.abs(peak.top.gradient).max() < _LEVEL_GRADIENT:
-            if has_information and peak.rows.axes is None:
-                yield partial(_by_information, peak)
+            if has_matrices and peak.rows.axes is None:
+                yield partial(_by_matrices, peak)
             yield partial(_by_secants, peak)
         if is_bounded:
             yield partial(along_the_barrier, peak)
 
 
-def _by_information(peak: RegressionPeak, targets: Targets) -> Array:
+def _by_matrices(peak: RegressionPeak, targets: Targets) -> Array:
     if (curvature := Cholesky.of(peak.top.curvature)) is None:
         return np.full(len(targets.distances), np.nan)
     batch, inverse = peak.batch(len(targets.distances)), curvature.inverse()
     points, effects = _cubic_starts(batch, peak.top.curvature, inverse, targets)
-    models = quadratics.from_information(batch, peak.top)
-    return settle(models, targets, points, peak.top.value, _INFORMATION_STEPS, effects)
+    models, max_steps = quadratics.exact(batch), _MAX_STEPS
+    if peak.jeffreys:
+        models, max_steps = quadratics.from_information(batch, peak.top), _INFORMATION_STEPS
+    return settle(models, targets, points, peak.top.value, max_steps, effects)
 
 
 def _by_secants(peak: Peak, targets: Targets) -> Array:
@@ -114,9 +117,7 @@ def _by_secants(peak: Peak, targets: Targets) -> Array:
         return np.full(count, np.nan)
     inverse = curvature.inverse()
     models = quadratics.Secants(peak.evaluator(count), peak.top, inverse, count)
-    return settle(
-        models, targets, _quadratic_starts(targets, inverse), peak.top.value, _SECANT_STEPS
-    )
+    return settle(models, targets, _quadratic_starts(targets, inverse), peak.top.value, _MAX_STEPS)
 
 
 def _quadratic_starts(targets: Targets, inverse: Array) -> Array:

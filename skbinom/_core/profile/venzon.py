@@ -17,8 +17,11 @@ _TOLERANCE = 2e-8
 # A fall is held to that share only between these squared distances: below them it is rounding
 # error, and beyond them its digits still show in a printed statistic.
 _RELATIVE_RANGE = 1e-6, 900.0
-# The curvature is not taken to be known better than this, however quickly the steps shrink.
-_LEAST_RATE = 0.01
+# The curvature is not taken to be known better than this, however quickly the steps shrink. Each
+# further step that is needed shows it to be worse, by the second number.
+_LEAST_RATE, _DOUBT = 0.01, 4.0
+# Nor is it taken to be more than this many times the curvature at the top.
+_STEEPER = 2.0
 
 
 class Targets(NamedTuple):
@@ -54,14 +57,16 @@ def step(
         (targets.distances - reached) / variances,
     )
     steps = to_top + multipliers[:, None] * outwards
-    # Where the local curvature is less than the top's, it may be wrong by as much as the top's.
-    pulls = gradients + multipliers[:, None] * c
-    squares = np.maximum(np.vecdot(steps, pulls), np.vecdot(steps, steps))
-    # The multiplier is the profile's slope, which turns a height into a distance.
-    effects = np.where(is_bound, squares / multipliers, squares)
-    answers = np.where(
-        is_bound, reached + multipliers * variances, least_falls + multipliers**2 * variances / 2
-    )
+    gains, distances = np.vecdot(steps, gradients + multipliers[:, None] * c), np.vecdot(c, points)
+    # The multiplier is the profile's slope, which turns a height into a distance. The answers are
+    # taken from the point, since the quadratic's top can be so far off as to leave no digits.
+    slopes, falls = np.maximum(multipliers, np.finfo(float).eps), falls - gains / 2
+    moves = np.where(is_bound, (targets.fall - falls) / slopes, targets.distances - distances)
+    answers = np.where(is_bound, distances + moves, falls + multipliers * moves)
+    # A step is short only if it is so under the local curvature and under the top's, and if the
+    # move that the target asks for is too: where the objective is flat, a step can cancel to zero.
+    squares = np.maximum(gains, np.maximum(np.vecdot(steps, steps), moves**2))
+    effects = np.where(is_bound, squares / np.minimum(slopes, 1.0), squares)
     return steps, effects, np.where(variances > 0, answers, np.nan)
 
 
@@ -83,13 +88,18 @@ def settle(
     allowed = _TOLERANCE * np.where(is_bound, 1.0, np.clip(targets.distances**2, *_RELATIVE_RANGE))
     answers, previous = np.full(count, np.nan), np.zeros(count) + last_effects
     todo, last_steps = np.arange(count), points.copy()
-    for _ in range(max_steps):
+    for k in range(max_steps):
         some, at = targets.take(todo), points[todo]
         values, gradients, solved = quadratics(todo, at, some.directions)
         steps, effects, found = step(some, at, top - values, gradients, solved)
+        if not shorten:
+            # A curvature that is far too large makes any step short, but leaves the slope across
+            # the profile. At the edge of a domain, it is truly that large.
+            across = gradients - some.directions * np.vecdot(gradients, some.directions)[:, None]
+            effects = np.maximum(effects, np.vecdot(across, across) / _STEEPER**2)
         # An answer's error is that effect times the error of the curvature, which shows in
         # the rate at which steps shrink.
-        rates = np.maximum(np.fmin(np.sqrt(effects / previous[todo]), 1.0), _LEAST_RATE)
+        rates = np.fmin(np.maximum(np.sqrt(effects / previous[todo]), _LEAST_RATE * _DOUBT**k), 1.0)
         done = effects * rates < allowed[todo]
         answers[todo[done]] = found[done]
         # A point where the objective is not defined takes back half of its last step.
