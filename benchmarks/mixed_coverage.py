@@ -69,9 +69,12 @@ def beta_binomial(n_rows, seed):
 
 
 def calibration(seed):
-    """The slope and intercept of new groups' true probabilities on the predicted log odds."""
+    """The slope and intercept of new groups' true probabilities on the predicted log odds.
+
+    There are many groups, since noise in any model's coefficients flattens that slope.
+    """
     rng = np.random.default_rng(seed)
-    table, new = draw(rng, 100, 10, 2.0, 0.0), draw(rng, 3000, 1, 2.0, 0.0)
+    table, new = draw(rng, 1000, 10, 2.0, 0.0), draw(rng, 3000, 1, 2.0, 0.0)
     model = BinomialMixedClassifier("within + between + (1 | g)").fit(table, table.y)
     new, row = new.assign(g=-1), {}
     ways = {"averaged": model.decision_function(new), "at zero": model.predict_linear(new)}
@@ -94,4 +97,4 @@ if __name__ == "__main__":
         print(f"{name}: {mean(mixed, design)}", flush=True)
     for n_rows in (30, 100):
         print(f"beta-binomial, {n_rows} rows: {mean(beta_binomial, n_rows)}", flush=True)
-    print(f"Calibration in {repeats // 5} data sets: {mean(calibration, count=repeats // 5)}")
+    print(f"Calibration in {repeats // 25} data sets: {mean(calibration, count=repeats // 25)}")

@@ -1,5 +1,6 @@
 """Beta-binomial regression, for counts that vary more than a binomial allows."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -122,6 +123,10 @@ class BetaBinomialClassifier(MarginalClassifier):
             fitted = self._attributes(training, link, fixed, plain, found, "beta-binomial")
         value, gradient = rho(found.parameters)
         error = np.sqrt(gradient @ found.covariance @ gradient)
+        if 0 < value < 1 and not training.response.sampling:
+            # The variance was estimated from the rows, as a quasi-binomial fit's is.
+            df = max(float(fitted["df_resid_"]), 1.0)
+            fitted["record_"] = replace(fitted["record_"], wald_df=df)
         self._replace_fit(fitted | {"rho_": value, "rho_std_error_": float(error or np.nan)})
         return self
 
@@ -131,7 +136,7 @@ class BetaBinomialClassifier(MarginalClassifier):
         Parameters
         ----------
         level : float, default=0.95
-            Of the Wald intervals.
+            Of the Wald intervals. Where ``rho_`` is inside (0, 1), they use t on ``df_resid_``.
         feature_names : sequence of str, optional
             Names for the columns, such as ``pipeline[:-1].get_feature_names_out()``.
 
@@ -148,7 +153,7 @@ class BetaBinomialClassifier(MarginalClassifier):
         'Correlation within rows: 0.1844 (standard error 0.122)'
         """
         names = self._parameter_names(feature_names)
-        table = wald_table(self._parameters(), self.std_errors_, names, level, np.inf)
+        table = wald_table(self._parameters(), self.std_errors_, names, level, self.record_.wald_df)
         detail = {
             0.0: "the counts vary no more than a binomial's",
             1.0: "every row is all successes or all failures, and counts as one trial",

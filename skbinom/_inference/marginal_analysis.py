@@ -191,6 +191,9 @@ class BetaBinomialFit(MarginalFit):
     def _likelihood(self) -> BetaBinomialLikelihood:
         return BetaBinomialLikelihood(self.link, self.fixed.block, self.fixed.directions)
 
+    def degrees_of_freedom(self, contrasts: Array) -> Any:
+        return self.record.wald_df
+
 
 class BetaBinomialAnalysis(MarginalAnalysis):
     """Inference for a beta-binomial model and its training data. Made by `skbinom.analyze`.

@@ -94,6 +94,13 @@ def test_the_profile_and_test_of_rho():
         )
 
 
+def test_beta_binomial_wald_intervals_use_t():
+    model, analysis = study("x", kind=BetaBinomialClassifier)
+    for table in (model.summary().table, analysis.coefficients()):
+        margins = (table.conf_high - table.estimate) / table.std_error
+        assert_allclose(margins, stats.t.ppf(0.975, len(TABLE) - 3))
+
+
 def test_compare_uses_the_mixture_and_one_way_of_integrating():
     cases = [CASES[f"contraception-{name}-logit"] for name in ("intercept", "slope")]
     X, y = data(cases[0])
