@@ -173,3 +173,10 @@ def test_a_fit_on_a_links_boundary_converges(link, l1_ratio):
     model = BinomialGLMClassifier(link, alpha=1e-7, l1_ratio=l1_ratio).fit(X, y)
     assert model.converged_ and model.on_boundary_
     assert_allclose(model.coef_, BinomialGLMClassifier(link).fit(X, y).coef_, rtol=1e-5)
+
+
+def test_a_path_through_collinear_columns_that_separate_converges():
+    X, _ = datasets.make_binomial(120, 5, random_state=0)
+    y = X[:, 0] + X[:, 1] ** 2 > 1
+    X = PolynomialFeatures(include_bias=False).fit_transform(X + np.array([2000, 300, 50, 5, 0]))
+    assert BinomialGLMClassifierCV(l1_ratio=1, cv=3).fit(X, y).score(X, y) > 0.95

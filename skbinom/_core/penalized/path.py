@@ -23,6 +23,9 @@ _MARGIN = 1e-7
 _NO_EFFECT = 1e-12
 # A fit starts on the line through the two before it, at most this many of their steps further.
 _FURTHEST_GUESS = 1.5
+# Where collinear columns cancel, such a guess can be wild. It is dropped if its log-likelihood,
+# which is negative and ought to rise, is beyond this multiple of the last.
+_WORST_GUESS = 1.01
 
 
 def alpha_grid(net: ElasticNet, l1_ratio: float, count: int) -> Array:
@@ -59,16 +62,18 @@ def fit_path(
     if guide is not None and len(guide) > 1:
         turns[1:] = np.diff(basis.to_theta(guide.T)).T
         turns[1:] -= strides[1:, None] * turns[:-1]
-    thetas, converged, point = np.zeros_like(turns), True, None
+    thetas, converged, point, loglik = np.zeros_like(turns), True, None, -np.inf
     for k, alpha in enumerate(alphas.tolist()):
         penalty, last = net.penalty(alpha, l1_ratio), thetas[k - 1]
         if not k:
             point = net.warm_start(penalty, None if guide is None else guide[0])
         elif net.link.unbounded:
             guess = last + strides[k] * (last - thetas[k - 2]) + turns[k]
-            point = net.expansion(penalty).at(penalty.confined(guess, last), point)
+            ahead = net.expansion(penalty).at(penalty.confined(guess, last), point)
+            is_sound = ahead.value >= _WORST_GUESS * loglik
+            point = ahead if is_sound else net.expansion(penalty).at(last, point)
         thetas[k], point, _, is_done = net.solve(penalty, stopping, point, Forecast)
-        converged &= is_done
+        converged, loglik = converged and is_done, point.value
         if on_fit:
             on_fit()
     return basis.to_beta(net.with_exact_zeros(penalty, thetas).T).T, converged
