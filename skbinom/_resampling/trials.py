@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from .._core.data.response import Response
 from .._input.grouping import first_rows, outcome_rows, row_patterns, whole_counts
@@ -83,7 +84,8 @@ class Trials:
 
 def _order_by_first_column(X: Any) -> Array | None:
     """The order of the rows if that column alone tells them apart, as a measurement does."""
-    first = read_table(X).column(0)
+    # Sparse rows are sorted by other keys, and a table must get one order however it is grouped.
+    first = None if sparse.issparse(X) else read_table(X).column(0)
     if not isinstance(first, np.ndarray):
         return None
     ordered = first[order := np.argsort(first)]
