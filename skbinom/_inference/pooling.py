@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from copy import copy
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -56,10 +57,9 @@ def pool(analyses: Iterable[Any]) -> "PooledAnalysis":
             "The analyses differ in their model, coefficients, event or number of rows. Fit the "
             "same model to each imputation of the same table."
         )
-    return PooledAnalysis(_with_shared_bands(fits))
+    return PooledAnalysis(fits)
 
 
-@numerics()
 def _with_shared_bands(fits: list[Estimates]) -> list[Estimates]:
     """A band is named for the values in it, which are here those of all the imputations."""
     values: dict[Any, list[Any]] = {}
@@ -106,6 +106,11 @@ class PooledAnalysis:
     def __init__(self, fits: list[Estimates]) -> None:
         self._fits, self._event = fits, fits[0].event
 
+    @cached_property
+    def _banded(self) -> list[Estimates]:
+        """The fits, for questions about their variables."""
+        return _with_shared_bands(self._fits)
+
     def __repr__(self) -> str:
         return f"<PooledAnalysis of {len(self._fits)} imputations. Event: {self._event}>"
 
@@ -119,11 +124,11 @@ class PooledAnalysis:
         return rubin(results, self._fits[0].df_resid, level)
 
     def _pooled(self, question: Callable[[Estimates], Rows], level: float) -> Results:
-        return self._combined([infer(fit, question(fit), Options()) for fit in self._fits], level)
+        return self._combined([infer(fit, question(fit), Options()) for fit in self._banded], level)
 
     def _with_quartiles(self, at: Any, names: Any = None) -> dict[Any, Any]:
         """Quartiles differ between imputations, so those of the first serve all."""
-        variables = self._fits[0].variables
+        variables = self._banded[0].variables
         numbers = (v for v in variables.all.values() if not v.bands and names in (None, v.name))
         return {v.name: variables.typical(v) for v in numbers} | read_at(variables, at)
 
@@ -302,4 +307,4 @@ class PooledAnalysis:
         at = self._with_quartiles(at) if chosen == "odds_ratio" else at
         results = self._pooled(lambda fit: measure_rows(fit, chosen, variables, per, by, at), level)
         results = results.exponentiated(chosen != "risk_difference")
-        return paper_table(results, self._fits, chosen, level, digits)
+        return paper_table(results, self._banded, chosen, level, digits)

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from .._typing import Array
+from ..exceptions import UnseenLevelWarning
 from .labels import show
 from .preprocessing import Preprocessing, dense
 
@@ -83,6 +84,19 @@ class Probe:
 def curve_of(probe: Probe, values: Array) -> Curve:
     """The shape of the columns between the values of a numeric input."""
     distinct, ties = np.unique(values, return_counts=True)
+    # Each value is a level if even the narrowest gap, where no empty band fits, holds new ones.
+    narrowest = np.diff(distinct).argmin()
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            warnings.simplefilter("error", UnseenLevelWarning)
+            probe.signature(distinct[narrowest : narrowest + 2].mean(keepdims=True))
+    except (ValueError, KeyError, UnseenLevelWarning):
+        return Curve(is_flat=True)
+    with warnings.catch_warnings(action="ignore", category=UnseenLevelWarning):
+        return _between_values(probe, distinct, ties)
+
+
+def _between_values(probe: Probe, distinct: Array, ties: Array) -> Curve:
     grid = distinct[np.linspace(0, len(distinct) - 1, min(_GRID, len(distinct))).astype(int)]
     x = np.linspace(grid[:-1], grid[1:], _PARTS + 1, axis=1)
     # Two points close together in each gap, at a place where nobody would cut.

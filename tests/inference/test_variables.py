@@ -165,3 +165,9 @@ def test_an_odds_ratio_is_given_in_each_band_of_what_it_interacts_with(cut):
     model = fitted(f"flag * I({cut})")
     table = analyze(model, X, y).odds_ratios(variables="flag")
     assert_allclose(np.sort(np.log(table.estimate)), np.sort(np.cumsum(model.coef_[0, [0, 2]])))
+
+
+def test_a_number_that_is_also_a_factor_is_reported_by_its_levels():
+    model = fitted("factor(band) + band:dose")
+    table = analyze(model, X, y).marginal_effects(variables="band")
+    assert_allclose(table.estimate, [risk(model, band=k) - risk(model, band=1) for k in (2, 3)])
