@@ -17,7 +17,7 @@ from .changes import comparisons
 from .effects import Rows
 from .estimates import Quantities
 from .labels import Label
-from .variables import Variable, Variables, as_values
+from .variables import QUARTILES, Variable, Variables, as_values
 
 Change = Callable[[Mapping[Any, Any]], Array]
 """From settings of some variables to contrasts: by setting, comparison and column."""
@@ -145,6 +145,7 @@ def _where_it_varies(
     for name, values in tried.items():
         along = (change(rest | {name: values + at.get(name, [])}) for rest in backgrounds)
         if any((np.ptp(c, axis=0) > 1e-5 * np.abs(c).max(axis=0) + 1e-13).any() for c in along):
-            varying[name] = at.get(name) or variables.typical(variables.get(name))
+            shares = QUARTILES if name == variable.name else None
+            varying[name] = at.get(name) or variables.typical(variables.get(name), shares)
     settings = settings_of(varying)
     return settings, change(usual | {name: [s[name] for s in settings] for name in varying})

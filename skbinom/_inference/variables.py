@@ -23,6 +23,7 @@ from .shapes import Band, Curve, Probe, Step, bands_of, curve_of
 
 # A number that the model cuts into bands is a factor if it has no more values than this.
 _FEW_VALUES = 10
+QUARTILES = (0.25, 0.5, 0.75)
 _FLAG = (Band("0", [0]), Band("1", [1]))
 
 
@@ -240,7 +241,7 @@ class Variables:
             return variable.levels
         if shares is None and 0 < len(variable.bands) <= _FEW_VALUES:
             return sorted(band.values[len(band.values) // 2] for band in variable.bands)
-        shares = (0.25, 0.5, 0.75) if shares is None else shares
+        shares = QUARTILES if shares is None else shares
         rows = self.present(variable)
         quantiles = weighted_quantiles(self.values(variable, rows), self.trials[rows], shares)
         return np.unique(quantiles).tolist()
