@@ -11,6 +11,7 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 
 from .._core.linalg.matrix import Bordered, Dense, Matrix, as_matrix
 from .._estimators.linear import LinearClassifier
@@ -24,6 +25,8 @@ from ..formula._terms import Terms
 
 # A sparse table is made dense before one of its columns is changed: 0.8 GB at this size.
 _MAX_CELLS = 100_000_000
+# Each treats every column on its own, so a formula's terms are still terms after it.
+_SCALERS = (MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler)
 
 
 class JointCut(NamedTuple):
@@ -51,7 +54,7 @@ class Preprocessing:
     is_plain: bool = False
     """Whether the model's columns are the table's own."""
     direct: Terms | None = None
-    """Terms that lead all the way from the table, and so can build a few columns alone."""
+    """Terms that lead all the way from the table, but for scalers. They can build a few columns."""
     stored: Any = None
     """The model's columns for the training table, if they have been made already."""
 
@@ -61,7 +64,8 @@ class Preprocessing:
         terms, offset = estimator.record_.terms, estimator.record_.offset
         if not terms.is_plain:
             return cls.of_terms(steps, X, encode, terms)
-        if len(steps) == 1 and (made := getattr(steps[0], "model_terms_", None)) is not None:
+        made = getattr(steps[0], "model_terms_", None) if steps else None
+        if made is not None and all(type(step) in _SCALERS for step in steps[1:]):
             return replace(cls.of_terms([], X, encode, made), steps=steps, offset=offset)
         return cls(steps, X, encode, output_names(steps, estimator), offset, is_plain=not steps)
 
@@ -133,7 +137,7 @@ class Preprocessing:
     @cached_property
     def matrix(self) -> Matrix:
         """A column of ones and the model's columns, for the training table."""
-        if self.direct and (self.steps or self.stored is None):
+        if self.direct and not self.steps[1:] and (self.steps or self.stored is None):
             # A Formula writes out the dummies that its terms keep as codes.
             z = self.direct.matrix(self._frame)
         else:
@@ -192,6 +196,7 @@ class Preprocessing:
             frame = {label: values[rows] for label, values in self._frame.items()}
             by_label = {self._labels.get(name, name): values for name, values in changes.items()}
             reached, z = self.direct.changed(frame, by_label, unseen="warn")
+            z = self._scaled(z, reached) if self.steps[1:] else z
             if len(reached) == len(columns):
                 return z
             return Bordered(z, False, np.searchsorted(reached, columns - 1))
@@ -202,6 +207,15 @@ class Preprocessing:
             table[name] = column if is_fractional else column.astype(dtype)
         encoded = self.encode(self.transform(self._like_training(table, rows, changes)))
         return Bordered(encoded, False, columns - 1)
+
+    def _scaled(self, z: Matrix, positions: Array) -> Matrix:
+        """Some of a formula's columns, after the scalers that follow it."""
+        whole = np.zeros((z.shape[0], len(self.names)))
+        whole[:, positions] = dense(z)
+        table = pd.DataFrame(whole, columns=self.names, copy=False)
+        for scaler in self.steps[1:]:
+            table = scaler.transform(table)
+        return Dense(np.asarray(table)[:, positions])
 
     def _like_training(self, table: pd.DataFrame, rows: Array, changed: Any) -> Any:
         if isinstance(self.X, pd.DataFrame):

@@ -25,6 +25,12 @@ from .people import NUMBERS, X, analysed, fitted, risk, y
 ROUTES = {
     "formula=": lambda formula: BinomialGLMClassifier(formula=formula),
     "scaled": lambda f: make_pipeline(Formula(f), StandardScaler(), BinomialGLMClassifier()),
+    "probed": lambda f: make_pipeline(
+        Formula(f),
+        StandardScaler(),
+        FunctionTransformer(feature_names_out="one-to-one"),
+        BinomialGLMClassifier(),
+    ),
 }
 each_route = pytest.mark.parametrize("route", ROUTES.values(), ids=ROUTES)
 
@@ -48,7 +54,7 @@ each_route = pytest.mark.parametrize("route", ROUTES.values(), ids=ROUTES)
 )
 def test_cuts_and_references_give_the_models_own_ratios(route, formula, contrasts):
     ratios = analyze(route(formula).fit(X, y), X, y).odds_ratios()
-    if formula == "I(age < 65)" and route is ROUTES["scaled"]:
+    if formula == "I(age < 65)" and route is not ROUTES["formula="]:
         # Behind a scaler, a falling column is not known to be a dummy.
         assert ratios.contrast.tolist() == ["65 to 89 vs 18 to 64"]
     else:
@@ -110,7 +116,7 @@ def test_a_cut_of_several_inputs_is_a_variable_of_its_own():
 
 @pytest.mark.parametrize("formula", ["I(age / dose > 30)", "age + I(age / dose > 30)"])
 def test_behind_other_steps_such_a_cut_is_part_of_the_slope(formula):
-    model = ROUTES["scaled"](formula).fit(X, y)
+    model = ROUTES["probed"](formula).fit(X, y)
     effects = analyze(model, X, y).marginal_effects()
     assert effects.contrast.tolist() == ["slope", "slope"]
     chord = (risk(model, age=X.age + 3) - risk(model, age=X.age - 3)) / 6
@@ -171,3 +177,13 @@ def test_a_number_that_is_also_a_factor_is_reported_by_its_levels():
     model = fitted("factor(band) + band:dose")
     table = analyze(model, X, y).marginal_effects(variables="band")
     assert_allclose(table.estimate, [risk(model, band=k) - risk(model, band=1) for k in (2, 3)])
+
+
+def test_a_scaler_hides_no_cut_of_several_inputs():
+    plain, scaled = (
+        analyze(ROUTES[route]("I(age / dose > 30) + age").fit(X, y), X, y)
+        for route in ("formula=", "scaled")
+    )
+    for question in ("odds_ratios", "marginal_effects"):
+        got, expected = (getattr(analysis, question)()[NUMBERS] for analysis in (scaled, plain))
+        pd.testing.assert_frame_equal(got, expected, rtol=1e-6)
