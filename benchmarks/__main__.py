@@ -9,10 +9,26 @@ from importlib.metadata import version
 import pandas as pd
 from threadpoolctl import threadpool_info
 
-from . import bayes, cluster, features, fits, inference, interfaces, selection
+from . import (
+    bayes,
+    cluster,
+    features,
+    fits,
+    formulas,
+    inference,
+    interfaces,
+    mixed,
+    penalties,
+    questions,
+    real,
+    selection,
+    serving,
+    validation,
+)
 from .race import run
 
 GROUPS = {
+    "real": real.races,
     "fits": fits.races,
     "awkward": fits.awkward_races,
     "links": fits.link_races,
@@ -25,6 +41,13 @@ GROUPS = {
     "paths": selection.path_races,
     "scorers": selection.scorer_races,
     "features": features.races,
+    "formulas": formulas.races,
+    "penalties": penalties.races,
+    "questions": questions.races,
+    "serving": serving.races,
+    "validation": validation.races,
+    "mixed": mixed.races,
+    "glmer": mixed.glmer_races,
     "bayes": bayes.races,
     "dask": cluster.races,
 }
