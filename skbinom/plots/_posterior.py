@@ -13,6 +13,8 @@ from .._input.pipelines import output_names, unwrap
 from ._display import DASHES, Display, text
 
 _MAX_PAIRS, _MAX_DENSITIES = 10, 36
+# The share of the draws that each end of an axis leaves out.
+_TAIL = 0.001
 
 
 def _draws(model: Any) -> pd.DataFrame:
@@ -33,7 +35,7 @@ def _chosen(available: list[str], names: Any, most: int) -> list[str]:
 
 
 def _draw_density(ax: Any, values: pd.Series, **style: Any) -> None:
-    grid = np.linspace(values.quantile(0.001), values.quantile(0.999), 200)
+    grid = np.linspace(values.quantile(_TAIL), values.quantile(1 - _TAIL), 200)
     ax.plot(grid, stats.gaussian_kde(values)(grid), **style)
     ax.set_yticks([])
     ax.locator_params(axis="x", nbins=4)
@@ -52,14 +54,35 @@ class PairsDisplay(Display):
 
     @classmethod
     def from_estimator(cls, model: Any, names: Any = None, *, ax: Any = None) -> Self:
-        """Draw a fitted Bayesian model or pipeline. ``names`` picks up to ten coefficients."""
+        """Draw the posterior of a fitted model.
+
+        Parameters
+        ----------
+        model : BayesianBinomialClassifier, or a pipeline that ends in one
+        names : list of str, optional
+            Up to ten coefficients. The default is all.
+        ax : Axes, optional
+            The place that the panels share.
+
+        Returns
+        -------
+        Display
+
+        Examples
+        --------
+        >>> from skbinom import counts
+        >>> model = BayesianBinomialClassifier(method="laplace", n_draws=200, random_state=0)
+        >>> model = model.fit([[0], [1]], counts([10, 60], trials=100))
+        >>> PairsDisplay.from_estimator(model).axes_.shape
+        (2, 2)
+        """
         draws = _draws(model)
         return cls(draws[_chosen(list(draws), names, _MAX_PAIRS)]).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
         names, count = list(self.draws), self.draws.shape[1]
         axes = self._grid(ax, count, count, (1.5 * count + 1, 1.4 * count + 1))
-        limits = self.draws.quantile([0.001, 0.999])
+        limits = self.draws.quantile([_TAIL, 1 - _TAIL])
         for (i, j), panel in np.ndenumerate(axes):
             x, y = self.draws[names[j]], self.draws[names[i]]
             if j == i:
@@ -89,7 +112,28 @@ class DensityDisplay(Display):
 
     @classmethod
     def from_estimator(cls, models: Any, names: Any = None, *, ax: Any = None) -> Self:
-        """Draw one fitted model, or a list or dict of them. ``names`` picks coefficients."""
+        """Draw the posteriors of fitted models.
+
+        Parameters
+        ----------
+        models : BayesianBinomialClassifier or pipeline, or a list or dict of them
+        names : list of str, optional
+            Up to 36 coefficients. The default is all.
+        ax : Axes, optional
+            The place that the panels share.
+
+        Returns
+        -------
+        Display
+
+        Examples
+        --------
+        >>> from skbinom import counts
+        >>> model = BayesianBinomialClassifier(method="laplace", n_draws=200, random_state=0)
+        >>> model = model.fit([[0], [1]], counts([10, 60], trials=100))
+        >>> DensityDisplay.from_estimator({"default prior": model}).names
+        ['(Intercept)', 'x0']
+        """
         if not isinstance(models, Mapping):
             listed = models if isinstance(models, list | tuple) else [models]
             models = {f"model {k + 1}": model for k, model in enumerate(listed)}
