@@ -61,8 +61,8 @@ class PairsDisplay(Display):
         model : BayesianBinomialClassifier, or a pipeline that ends in one
         names : list of str, optional
             Up to ten coefficients. The default is all.
-        ax : Axes, optional
-            The place that the panels share.
+        ax : array of Axes, optional
+            One for each panel.
 
         Returns
         -------
@@ -73,7 +73,7 @@ class PairsDisplay(Display):
         >>> from skbinom import counts
         >>> model = BayesianBinomialClassifier(method="laplace", n_draws=200, random_state=0)
         >>> model = model.fit([[0], [1]], counts([10, 60], trials=100))
-        >>> PairsDisplay.from_estimator(model).axes_.shape
+        >>> PairsDisplay.from_estimator(model).ax_.shape
         (2, 2)
         """
         draws = _draws(model)
@@ -119,8 +119,8 @@ class DensityDisplay(Display):
         models : BayesianBinomialClassifier or pipeline, or a list or dict of them
         names : list of str, optional
             Up to 36 coefficients. The default is all.
-        ax : Axes, optional
-            The place that the panels share.
+        ax : array of Axes, optional
+            One for each panel.
 
         Returns
         -------

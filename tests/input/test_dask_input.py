@@ -69,7 +69,7 @@ IN_STEP = {
     "persisted together": lambda: dask.persist(*columns(merged())),
     "persisted apart with no merge": lambda: apart(table().fillna(0).astype(float).dropna()),
     "persisted apart with an index": lambda: apart(
-        (table().persist().fillna(0).astype(float) * 2 / 2)
+        table().persist().fillna(0).astype(float) * 2 / 2
     ),
     "two tables": lambda: (dd.from_pandas(TABLE[COLUMNS], 3), dd.from_pandas(TABLE.y, 3)),
 }
