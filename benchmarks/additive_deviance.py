@@ -20,6 +20,9 @@ PEERS = {
     "mgcv": models.bam,
     "EBM": models.ebm,
 }
+# Below this, the columns give the outcome away. A deviance then shows only how far a model lets
+# its coefficients run, and its ratios would outweigh all other tables in a geometric mean.
+SEPARATED = 0.01
 
 
 def deviance(model, table):
@@ -49,8 +52,10 @@ def main():
         orient="index",
     )
     worst = results.skbinom / results.logistic
+    overlapping = results[results.min(axis=1) > SEPARATED]
     results.loc["geometric mean"] = gmean(results)
-    print(results.round(4).to_string())
+    results.loc["without separated"] = gmean(overlapping)
+    print(results.to_string(float_format="{:.4g}".format))
     print(f"\nAt worst {worst.max():.3f} times the logistic model's, on {worst.idxmax()}.")
 
 

@@ -16,8 +16,8 @@ from .stage import FIRST_LOG_VARIANCE, Stage, State
 from .terms import Term, dense_width
 
 # The k-th pair is kept if its p-value is under k times its share of this level, as in Benjamini
-# and Hochberg's weighted rule. The p-values are conservative, so that about one table in a
-# hundred that has no pair is given one.
+# and Hochberg's weighted rule. The p-values are conservative, so that one or two in a
+# hundred tables without pairs are given one.
 _PAIR_LEVEL = 0.04
 # More knots cost only time, so weaker evidence will do.
 _KNOT_LEVEL = 0.05

@@ -16,6 +16,9 @@ from .terms import Term
 
 # Effects with a standard deviation of about 0.2: the first step can go either way from here.
 FIRST_LOG_VARIANCE = -3.5
+# Lines and levels start all but unshrunk. Columns that matter only together, as two nearly equal
+# ones do through their difference, would not be noticed from small variances.
+_LOOSE = {"line": 2.0, "levels": -1.0}
 
 
 class Data(NamedTuple):
@@ -40,7 +43,8 @@ class State(NamedTuple):
 
     @classmethod
     def new(cls, term: Term, log_variance: float = FIRST_LOG_VARIANCE) -> State:
-        return cls(term, np.zeros(term.width), np.full(len(term.spectra), log_variance))
+        logs = [_LOOSE.get(kind, log_variance) for kind in term.spectra]
+        return cls(term, np.zeros(term.width), np.array(logs))
 
 
 class Stage:
