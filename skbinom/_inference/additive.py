@@ -86,6 +86,7 @@ class AdditiveAnalysis(EffectAnalysis):
                 "test= to compare by AIC, or use cross-validation."
             )
         rows = []
+        model: Any
         for analysis in analyses:
             if isinstance(analysis, AdditiveAnalysis):
                 model = analysis._estimator
@@ -138,7 +139,8 @@ def _preprocessing(model: BinomialAdditiveClassifier, request: Request) -> Prepr
         request.steps, request.X, encode, [*names, "offset"], len(names), terms
     )
     if not request.steps:
-        own, sources = _own_names(model, preprocessing), {}
+        own = _own_names(model, preprocessing)
+        sources: dict[Any, list[int]] = {}
         for name, effect in effects.items():
             for variable in {v for j in effect.term.inputs for v in inputs.variables(j)}:
                 sources.setdefault(own[variable], []).extend(terms[name])

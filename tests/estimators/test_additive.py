@@ -120,12 +120,13 @@ def test_pairs_by_number_or_by_name():
 
 def test_a_large_table_is_searched_on_a_sample(monkeypatch):
     X, y, eta = table(8000, pair=lambda X: X.z * X.flag)
+    error = np.abs(Additive().fit(X, y).predict_linear(X) - eta).mean()
     monkeypatch.setattr(fit, "_SAMPLE_ROWS", 2000)
     monkeypatch.setattr(fit, "_SAMPLE_EVENTS", 100)
     model = Additive().fit(X, y)
     assert model.interactions_ == [("z", "flag")]
     assert_allclose(model.predict_proba(X)[:, 1].mean(), y.mean(), rtol=1e-6)
-    assert np.abs(model.predict_linear(X) - eta).mean() < 0.12
+    assert np.abs(model.predict_linear(X) - eta).mean() < 1.05 * error
 
 
 @pytest.mark.parametrize("link", ["logit", "cloglog", "cauchit"])

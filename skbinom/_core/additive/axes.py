@@ -15,7 +15,7 @@ from ..._typing import Array
 
 # A column with more distinct values is summarised by this many, far more than it has knots.
 _SUMMARY_SIZE = 2048
-# A tie takes the room of at most this many knots, so that the rest go where they can be used.
+# A tie takes the room of about this many knots, so that the rest go where they can be used.
 _TIE_ROOM = 1.5
 # In a pair, a straight line's prior variance beside a random walk's.
 _LINE_SHARE = 0.25
@@ -42,7 +42,7 @@ class Distribution(NamedTuple):
         else:
             values, inverse = np.unique(x, return_inverse=True)
             totals = np.bincount(inverse, trials)
-        finite = np.isfinite(values)
+        finite = np.isfinite(values) & (totals > 0)
         missing = float(totals[np.isnan(values)].sum())
         values, totals = values[finite], totals[finite].astype(float)
         if len(values) > _SUMMARY_SIZE:
@@ -60,7 +60,8 @@ class Distribution(NamedTuple):
         shares = self.trials / self.trials.sum()
         kept = np.arange(len(shares))
         if len(shares) > count:
-            room = np.cumsum(np.minimum(shares, _TIE_ROOM / count))
+            most = _TIE_ROOM / count
+            room = np.cumsum(np.minimum(shares, most * np.minimum(shares, most).sum()))
             even = np.linspace(0, 1, count)
             quantiles = (even + np.sin(np.pi / 2 * even) ** 2) / 2
             kept = np.unique(np.searchsorted(room, quantiles * room[-1]))
@@ -79,7 +80,7 @@ class Tally(NamedTuple):
 
     @property
     def varies(self) -> bool:
-        return np.count_nonzero(self.trials) > 1
+        return int(np.count_nonzero(self.trials)) > 1
 
     def axis(self, count: int) -> Levels:
         """Up to ``count`` of the commonest levels. The rest are pooled."""

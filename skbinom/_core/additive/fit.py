@@ -61,7 +61,7 @@ def fit_additive(
 
 def _sample(data: Data) -> Data:
     n_rows = len(data.successes)
-    rarer = max(min(np.count_nonzero(data.successes), np.count_nonzero(data.failures)), 1)
+    rarer = max(min(int(np.count_nonzero(v)) for v in (data.successes, data.failures)), 1)
     size = max(_SAMPLE_ROWS, _SAMPLE_EVENTS * n_rows // rarer)
     if 2 * size > n_rows:
         return data

@@ -64,7 +64,7 @@ def add_products(
 
 
 @njit(cache=True)
-def _spills(strands: Strands, start: int, stop: int) -> list[bool]:
+def _spills(strands: Strands, start: int, stop: int) -> list[np.bool_]:
     """Whether each strand reaches a next node, as those of factors and of whole numbers do not."""
     return [strands[2][s, start:stop].any() for s in range(len(strands[2]))]
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from ..._typing import Array
 from ..data.design import Block
+from ..linalg.matrix import Matrix
 from ..model.family import Family
 from .matrix import Interpolation
 from .smoothing import Prior, Smoothed, smooth
@@ -52,8 +53,9 @@ class Stage:
 
     def __init__(self, family: Family, data: Data, states: Sequence[State]) -> None:
         self.family, self.data, self.terms = family, data, [state.term for state in states]
-        self.z: Any = Interpolation(self.terms, data.columns, len(data.successes))
-        self.block = Block(self.z, data.successes, data.failures, data.offset)
+        self.z = Interpolation(self.terms, data.columns, len(data.successes))
+        # A fit needs only the products that an Interpolation has.
+        self.block = Block(cast(Matrix, self.z), data.successes, data.failures, data.offset)
         coefficients, log_variances = (np.concatenate([s[k] for s in states]) for k in (1, 2))
         prior = Prior(self.terms)
         self.fit: Smoothed = smooth(family, self.block, prior, coefficients, log_variances)

@@ -26,6 +26,7 @@ from ..._typing import Array
 from ...formula._terms import Terms
 from ...links import Link, get_link
 from ..linked import LinkClassifier
+from ..prediction import BASELINE
 from ..record import FitRecord
 from ..training import check_offset, offset_sums
 from . import report
@@ -234,9 +235,12 @@ class BinomialAdditiveClassifier(LinkClassifier):
         >>> BinomialAdditiveClassifier().fit(X, y).contributions(X[:2]).round(1)
         """
         table, columns, offset = read_rows(self, X)
-        values = [effect.contribution(columns) for effect in self.effects_.values()]
-        names = [*self.effects_, *[self.inputs_.offset_name] * (offset is not None), "baseline"]
-        values += [offset] * (offset is not None) + [np.full(table.shape[0], self.model_.baseline)]
+        parts = [(name, effect.contribution(columns)) for name, effect in self.effects_.items()]
+        if offset is not None:
+            parts.append((str(self.inputs_.offset_name), offset))
+        names, values = zip(
+            *parts, (BASELINE, np.full(table.shape[0], self.model_.baseline)), strict=True
+        )
         return pd.DataFrame(np.array(values).T, row_index(X, table.shape[0]), names, copy=False)
 
     def summary(self) -> Summary:

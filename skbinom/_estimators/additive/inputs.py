@@ -51,7 +51,7 @@ class Input:
         read = learnt.read(list(values.values()))
         if learnt.is_factor:
             rows = np.bincount(read if trials is None else read[trials > 0])
-            learnt.is_open_ended = np.count_nonzero(rows == 1) > max(_OPEN_ENDED * rows.sum(), 2)
+            learnt.is_open_ended = int(np.sum(rows == 1)) > max(_OPEN_ENDED * rows.sum(), 2)
             learnt.is_identifier = rows[: len(learnt.levels)].max(initial=0) == 1
         return learnt, read
 
@@ -122,7 +122,7 @@ class Inputs:
     def offset_name(self) -> str | None:
         if self.formula is not None and self.formula.offset is not None:
             return self.formula.names[self.formula.offset]
-        return self.offset and self.offset.name
+        return self.offset.name if self.offset else None
 
     def variables(self, position: int) -> list[str]:
         """The table's columns behind one of the core's."""
