@@ -1,6 +1,7 @@
-"""Runs the manual's examples and saves their figures: ``python docs/draw_figures.py``."""
+"""Runs the manual's examples and saves the figures: ``python docs/draw_figures.py [page ...]``."""
 
 import doctest
+import sys
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -9,7 +10,8 @@ DOCS = Path(__file__).parent
 
 if __name__ == "__main__":
     plt.switch_backend("Agg")
-    for page in sorted((DOCS / "analyses").glob("*.md")):
+    named = [DOCS / "analyses" / f"{name}.md" for name in sys.argv[1:]]
+    for page in named or sorted((DOCS / "analyses").glob("*.md")):
         names = {}
         for example in doctest.DocTestParser().get_examples(page.read_text(encoding="utf-8")):
             exec(example.source, names)

@@ -125,8 +125,8 @@ def describe(winner):
         print(f"\nWhat {first}:{second} adds to the effects of {first} and {second}\n")
         print(model.term_table(f"{first}:{second}").estimate.unstack().round(2))
     print(
-        "\nRelatives share a ticket and often a fate, and they fall in different folds, as they do\n"
-        "in Kaggle's split. So part of this score would not carry over to new families."
+        "\nRelatives share a ticket and often a fate, and they fall in different folds, as they\n"
+        "do in Kaggle's split. So part of this score would not carry over to new families."
     )
 
 

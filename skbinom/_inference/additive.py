@@ -59,6 +59,10 @@ class AdditiveAnalysis(EffectAnalysis):
     >>> X, y = passengers[["Sex", "Age", "Pclass"]], passengers.Survived
     >>> analysis = analyze(BinomialAdditiveClassifier().fit(X, y), X, y)
     >>> analysis.risks("Sex")[["estimate", "conf_low", "conf_high"]].round(2)
+    Wald         estimate  conf_low  conf_high
+    Event: 1
+    Sex[female]      0.69      0.64       0.74
+    Sex[male]        0.21      0.18       0.24
     """
 
     def __init__(self, estimates: Estimates, estimator: BinomialAdditiveClassifier) -> None:

@@ -42,6 +42,7 @@ class TermDisplay(Display):
     >>> passengers = datasets.load_titanic()
     >>> X, y = passengers[["Sex", "Age", "Pclass"]], passengers.Survived
     >>> list(TermDisplay.from_estimator(BinomialAdditiveClassifier().fit(X, y)).tables)
+    ['Sex', 'Pclass', 'Sex:Pclass', 'Age', 'Sex:Age']
     """
 
     def __init__(self, tables: dict[str, pd.DataFrame], label: str = "") -> None:

@@ -60,10 +60,10 @@ def test_a_raw_table(fitted):
     model, X, y, eta = fitted
     assert model.ignored_ == {"id": "an identifier", "constant": "constant"}
     assert model.interactions_ == [("z", "flag")]
-    assert model.edf_["x"] > 4 > 2 > model.edf_["noise"]
     assert np.abs(model.predict_linear(X) - eta).mean() < 0.25
     assert model.summary().table.index[-1] == "noise"
-    assert b"row 1" not in (saved := pickle.dumps(model))
+    saved = pickle.dumps(model)
+    assert b"row 1" not in saved
     assert_allclose(pickle.loads(saved).predict_linear(X), Additive().fit(X, y).predict_linear(X))
 
 
@@ -221,14 +221,18 @@ def test_bad_input_is_named(options, columns, message):
         Additive(**options).fit(X.assign(**columns), y)
 
 
-def test_bands_cover_the_truth():
-    covered = []
+def test_bands_cover_the_truth_and_edf_follows_its_shape():
+    covered, edf = [], []
     for seed in range(30):
         X, y, _ = table(600, seed)
-        band = Additive(interactions=0).fit(X, y).term_table("x")
+        model = Additive(interactions=0).fit(X, y)
+        band = model.term_table("x")
+        edf.append(model.edf_)
         truth = np.sin(2 * band.index) - np.sin(2 * X.x).mean()
         covered.append(band.share @ ((band.conf_low < truth) & (truth < band.conf_high)))
     assert 0.92 < np.mean(covered) < 0.995
+    typical = pd.DataFrame(edf).median()
+    assert typical.x > 4 > 2 > typical.z > typical.noise
 
 
 def test_the_analysis_follows_the_predictions(fitted):

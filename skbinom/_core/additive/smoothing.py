@@ -23,7 +23,7 @@ from .terms import Term, spans
 # The log variances have a weak normal prior. It expects little curvature until the data show
 # some, keeps every variance finite, and lets terms learn from one another: each log variance
 # is its kind's mean plus a part for the model, for the kind, for the term and for itself.
-_MEANS = {"levels": -2.0, "line": -4.0, "rank": -5.0, "smooth": -8.0, "rough": -8.0, "spiky": -9.0}
+_MEANS = {"levels": -2.0, "line": -4.0, "rank": -5.0, "smooth": -5.0, "rough": -5.0, "spiky": -8.0}
 _OTHER_MEAN = -4.0
 _MODEL_SD, _KIND_SD, _TERM_SD, _OWN_SD = 1.0, 1.5, 1.5, 3.0
 # A gain in log marginal likelihood that moves no prediction by a tenth of its standard error.

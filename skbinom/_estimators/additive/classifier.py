@@ -88,6 +88,7 @@ class BinomialAdditiveClassifier(LinkClassifier):
     >>> X, y = passengers[["Name", "Sex", "Age", "Pclass"]], passengers.Survived
     >>> model = BinomialAdditiveClassifier().fit(X, y)
     >>> model.interactions_, model.ignored_
+    ([('Sex', 'Pclass'), ('Sex', 'Age')], {'Name': 'an identifier'})
     """
 
     model_: AdditiveModel
@@ -135,6 +136,7 @@ class BinomialAdditiveClassifier(LinkClassifier):
         >>> beetles = datasets.load_beetles()
         >>> X, y = beetles[["dose"]], counts(beetles.killed, trials=beetles.number)
         >>> BinomialAdditiveClassifier().fit(X, y).predict_proba(X)[:, 1].round(2)
+        array([0.06, 0.17, 0.36, 0.6 , 0.79, 0.9 , 0.96, 0.98])
         """
         if not (link := get_link(self.link)).unbounded:
             raise ValueError(
@@ -233,6 +235,9 @@ class BinomialAdditiveClassifier(LinkClassifier):
         >>> passengers = datasets.load_titanic()
         >>> X, y = passengers[["Sex", "Age", "Pclass"]], passengers.Survived
         >>> BinomialAdditiveClassifier().fit(X, y).contributions(X[:2]).round(1)
+           Sex  Age  Pclass  Sex:Pclass  Sex:Age  baseline
+        0 -1.0  0.3    -0.8         0.3     -0.0      -0.5
+        1  1.8 -0.3     1.6         0.6     -0.1      -0.5
         """
         table, columns, offset = read_rows(self, X)
         parts = [(name, effect.contribution(columns)) for name, effect in self.effects_.items()]
@@ -259,6 +264,12 @@ class BinomialAdditiveClassifier(LinkClassifier):
         >>> passengers = datasets.load_titanic()
         >>> X, y = passengers[["Sex", "Age", "Pclass"]], passengers.Survived
         >>> BinomialAdditiveClassifier().fit(X, y).summary().table.round(1)
+                      kind  edf  importance
+        Sex         levels  1.0         1.3
+        Pclass       curve  1.1         0.9
+        Sex:Pclass    pair  1.6         0.5
+        Age          curve  1.3         0.3
+        Sex:Age       pair  4.1         0.2
         """
         check_is_fitted(self)
         return report.summary(self)
@@ -287,6 +298,11 @@ class BinomialAdditiveClassifier(LinkClassifier):
         >>> passengers = datasets.load_titanic()
         >>> X, y = passengers[["Sex", "Age", "Pclass"]], passengers.Survived
         >>> BinomialAdditiveClassifier().fit(X, y).term_table("Pclass").round(1)
+                estimate  std_error  conf_low  conf_high  share
+        Pclass
+        1.0          1.6        0.2       1.3        2.0    0.2
+        2.0          0.4        0.1       0.2        0.5    0.2
+        3.0         -0.8        0.1      -1.0       -0.7    0.6
         """
         check_is_fitted(self)
         return report.term_table(self, term, level)
