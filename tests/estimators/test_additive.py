@@ -60,7 +60,8 @@ def test_a_raw_table(fitted):
     model, X, y, eta = fitted
     assert model.ignored_ == {"id": "an identifier", "constant": "constant"}
     assert model.interactions_ == [("z", "flag")]
-    assert np.abs(model.predict_linear(X) - eta).mean() < 0.25
+    # Where g was blanked, its true effect cannot be known.
+    assert np.abs(model.predict_linear(X) - eta)[X.g.notna()].mean() < 0.25
     assert model.summary().table.index[-1] == "noise"
     saved = pickle.dumps(model)
     assert b"row 1" not in saved

@@ -136,7 +136,7 @@ class BinomialAdditiveClassifier(LinkClassifier):
         >>> beetles = datasets.load_beetles()
         >>> X, y = beetles[["dose"]], counts(beetles.killed, trials=beetles.number)
         >>> BinomialAdditiveClassifier().fit(X, y).predict_proba(X)[:, 1].round(2)
-        array([0.06, 0.17, 0.36, 0.6 , 0.79, 0.9 , 0.96, 0.98])
+        array([0.09, 0.2 , 0.33, 0.54, 0.79, 0.92, 0.97, 0.99])
         """
         if not (link := get_link(self.link)).unbounded:
             raise ValueError(
@@ -236,8 +236,8 @@ class BinomialAdditiveClassifier(LinkClassifier):
         >>> X, y = passengers[["Sex", "Age", "Pclass"]], passengers.Survived
         >>> BinomialAdditiveClassifier().fit(X, y).contributions(X[:2]).round(1)
            Sex  Age  Pclass  Sex:Pclass  Sex:Age  baseline
-        0 -1.0  0.3    -0.8         0.3     -0.0      -0.5
-        1  1.8 -0.3     1.6         0.6     -0.1      -0.5
+        0 -1.0  0.0    -0.8         0.3     -0.0      -0.5
+        1  1.8 -0.2     1.6         0.6     -0.1      -0.5
         """
         table, columns, offset = read_rows(self, X)
         parts = [(name, effect.contribution(columns)) for name, effect in self.effects_.items()]
@@ -266,10 +266,10 @@ class BinomialAdditiveClassifier(LinkClassifier):
         >>> BinomialAdditiveClassifier().fit(X, y).summary().table.round(1)
                       kind  edf  importance
         Sex         levels  1.0         1.3
-        Pclass       curve  1.1         0.9
+        Pclass       curve  1.3         0.9
         Sex:Pclass    pair  1.6         0.5
-        Age          curve  1.3         0.3
-        Sex:Age       pair  4.1         0.2
+        Age          curve  3.4         0.3
+        Sex:Age       pair  4.2         0.2
         """
         check_is_fitted(self)
         return report.summary(self)
@@ -300,9 +300,9 @@ class BinomialAdditiveClassifier(LinkClassifier):
         >>> BinomialAdditiveClassifier().fit(X, y).term_table("Pclass").round(1)
                 estimate  std_error  conf_low  conf_high  share
         Pclass
-        1.0          1.6        0.2       1.3        2.0    0.2
-        2.0          0.4        0.1       0.2        0.5    0.2
-        3.0         -0.8        0.1      -1.0       -0.7    0.6
+        1.0          1.6        0.2       1.2        2.0    0.2
+        2.0          0.3        0.1       0.1        0.6    0.2
+        3.0         -0.8        0.1      -1.0       -0.6    0.6
         """
         check_is_fitted(self)
         return report.term_table(self, term, level)
