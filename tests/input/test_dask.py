@@ -42,6 +42,8 @@ FRAME = pd.DataFrame(X, columns=list("abcd"))
 @pytest.fixture(scope="module", autouse=True)
 def client():
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    # Even with no dashboard, the scheduler would claim port 8787, and warn if that is taken.
+    options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=2, processes=True, **options) as cluster, Client(cluster) as client:
         yield client
 
@@ -227,7 +229,9 @@ def test_a_few_of_many_partitions_start_the_fit_but_cannot_mislead_it(model, row
     table, labels = X[order] / 2, y[order]
     if rows == "with a local level":
         table[:, 1] = np.arange(len(y)) < 50
-    got, expected = (clone(model).fit(f(table), f(labels)) for f in (many, np.asarray))
+    # The cluster would only add its delays to each of thirty tasks in every pass.
+    with dask.config.set(scheduler="synchronous"):
+        got, expected = (clone(model).fit(f(table), f(labels)) for f in (many, np.asarray))
     assert_allclose(parameters(got), parameters(expected), rtol=1e-9, atol=1e-9)
     assert_allclose(got.std_errors_, expected.std_errors_, rtol=1e-9)
 
