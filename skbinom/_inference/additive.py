@@ -94,13 +94,13 @@ class AdditiveAnalysis(EffectAnalysis):
         for analysis in analyses:
             if isinstance(analysis, AdditiveAnalysis):
                 model = analysis._estimator
-            elif not hasattr(model := getattr(analysis, "_estimates", None), "estimator"):
+            elif hasattr(getattr(analysis, "_estimates", None), "estimator"):
+                model = analysis._estimates.estimator
+            else:
                 raise ValueError(
                     "An additive model is compared only with additive and plain ones. Use "
                     "cross-validation for others."
                 )
-            else:
-                model = model.estimator
             rows.append((model.aic_ / 2 + model.loglik_, model.deviance_, model.aic_))
         columns = dict(zip(["n_parameters", "deviance", "aic"], np.transpose(rows), strict=True))
         return frame(columns, names, analyses[0]._estimates.event)
