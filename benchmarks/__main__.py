@@ -10,6 +10,7 @@ import pandas as pd
 from threadpoolctl import threadpool_info
 
 from . import (
+    additive,
     bayes,
     cluster,
     features,
@@ -19,6 +20,7 @@ from . import (
     interfaces,
     mixed,
     penalties,
+    profiles,
     questions,
     real,
     selection,
@@ -48,6 +50,8 @@ GROUPS = {
     "validation": validation.races,
     "mixed": mixed.races,
     "glmer": mixed.glmer_races,
+    "profiles": profiles.races,
+    "additive": additive.races,
     "bayes": bayes.races,
     "dask": cluster.races,
 }

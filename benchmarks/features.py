@@ -1,7 +1,6 @@
 """The remaining public features, each beside what a user would otherwise call."""
 
 import firthmodels
-import formulaic
 import numpy as np
 import pandas as pd
 import statsmodels.api as sm
@@ -14,7 +13,6 @@ from sklearn.utils import resample
 
 from skbinom import (
     BinomialGLMClassifier,
-    Formula,
     ResampledClassifier,
     aggregate,
     analyze,
@@ -58,7 +56,7 @@ def at_size(X, y):
         .sample(len(y), replace=True, random_state=0)
         .reset_index()
     )
-    formula, coarse = "Age + I(Age**2) + Sex * C(Pclass)", pd.DataFrame(X[:, :4].round())
+    coarse = pd.DataFrame(X[:, :4].round())
 
     def analysis():
         return analyze(ours.fit(X, y), X, y)
@@ -120,11 +118,6 @@ def at_size(X, y):
             lambda: metrics.threshold_table(y, p).to_numpy()[::-1, 1],
             "scikit-learn",
             lambda: roc_curve(y, p, drop_intermediate=False)[1],
-        ),
-        "Formula": (
-            lambda: Formula(formula).fit_transform(table).sum().sum(),
-            "formulaic, which it calls",
-            lambda: formulaic.model_matrix(formula, table).iloc[:, 1:].sum().sum(),
         ),
         "aggregate": (
             lambda: len(aggregate(coarse, y)[1]),
