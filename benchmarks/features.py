@@ -17,7 +17,6 @@ from skbinom import (
     aggregate,
     analyze,
     bootstrap,
-    datasets,
     detect_separation,
     metrics,
 )
@@ -50,12 +49,6 @@ def races(quick):
 def at_size(X, y):
     ours, theirs, folds = BinomialGLMClassifier(), logistic("newton-cholesky"), KFold(5)
     cluster, p = np.arange(len(y)) % 100, ours.fit(X, y).predict_proba(X)[:, 1]
-    table = (
-        datasets.load_titanic()
-        .dropna(subset="Age")
-        .sample(len(y), replace=True, random_state=0)
-        .reset_index()
-    )
     coarse = pd.DataFrame(X[:, :4].round())
 
     def analysis():

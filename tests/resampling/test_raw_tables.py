@@ -175,7 +175,7 @@ def test_sampling_weights_go_with_their_rows(sampler):
         (RandomUnderSampler(random_state=np.random.RandomState(0)), None),
         (SMOTE(), 0),
     ],
-    ids=repr,
+    ids=["no seed needed", "inner seed", "generator", "our seed"],
 )
 def test_a_second_fit_is_the_same(sampler, seed, small):
     model = ResampledClassifier(GaussianNB(), sampler, random_state=seed)
