@@ -10,7 +10,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils.validation import check_is_fitted
 
-from .._core.linalg.matrix import as_matrix
+from .._core.linalg.stored import as_matrix
 from .._typing import Array
 from ..formula._terms import Term, Terms
 from .prediction import predictor

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.linalg.matrix import Bordered, as_matrix
+from .._core.linalg.bordered import Bordered
+from .._core.linalg.stored import as_matrix
 from .._core.optimize.newton import Stopping
 from .._core.penalized.elastic_net import ElasticNet, Shrinkage
 from .._core.penalized.path import fit_path

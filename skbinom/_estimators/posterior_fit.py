@@ -14,7 +14,7 @@ from .._core.data.response import Response
 from .._core.fitting import goodness
 from .._core.fitting.fit import Fit
 from .._core.fitting.problem import prepare
-from .._core.linalg.matrix import as_matrix
+from .._core.linalg.stored import as_matrix
 from .._core.model.likelihood import Likelihood
 from .._core.optimize.objective import Need
 from .._core.separation.verdict import find_separation

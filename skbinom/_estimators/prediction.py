@@ -11,7 +11,8 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from .._core.data.design import row_blocks
-from .._core.linalg.matrix import Matrix, as_matrix, chunks
+from .._core.linalg.matrix import Matrix, chunks
+from .._core.linalg.stored import as_matrix
 from .._core.threads import numerics, thread_map
 from .._input.features import Features, check_finite
 from .._input.tables import check_columns, read_table, row_index

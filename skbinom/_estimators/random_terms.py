@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from .._core.data.response import Response
-from .._core.linalg.matrix import as_matrix
+from .._core.linalg.stored import as_matrix
 from .._core.marginal.effects import Grouped
 from .._input.columns import Column
 from .._input.features import Features, check_finite

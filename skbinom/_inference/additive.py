@@ -10,7 +10,8 @@ import pandas as pd
 from scipy import sparse
 
 from .._core.additive.terms import spans
-from .._core.linalg.matrix import Matrix, Sparse
+from .._core.linalg.matrix import Matrix
+from .._core.linalg.sparse import Sparse
 from .._estimators.additive.classifier import BinomialAdditiveClassifier, read_rows, statistics
 from .._input.response import read_training_response
 from .._report.summary import Summary

@@ -10,7 +10,8 @@ from scipy import special
 
 from .._core.bayes.importance import pareto_smooth
 from .._core.data.response import log_binomial
-from .._core.linalg.matrix import Bordered, as_matrix
+from .._core.linalg.bordered import Bordered
+from .._core.linalg.stored import as_matrix
 from .._estimators.training import Training
 from .._input.grouping import row_patterns
 from .._typing import Array

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._core.linalg.matrix import Bordered
+from .._core.linalg.bordered import Bordered
 from .._typing import Array
 from ..formula import Formula
 from .preprocessing import Preprocessing

@@ -10,7 +10,8 @@ from typing import Any, NoReturn
 import numpy as np
 import pandas as pd
 
-from .._core.linalg.matrix import Bordered, Dense
+from .._core.linalg.bordered import Bordered
+from .._core.linalg.matrix import Dense
 from .._core.marginal.limits import Function, correlation, variance
 from .._core.marginal.overdispersed import BetaBinomialLikelihood, rho
 from .._core.threads import numerics

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._core.linalg.matrix import Bordered, Matrix
+from .._core.linalg.bordered import Bordered
+from .._core.linalg.matrix import Matrix
 from .._input.features import Features, check_finite
 from .._input.tables import row_index
 from .._report.summary import critical_value

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from .._core.fitting.goodness import pearson_residuals, row_deviances
-from .._core.linalg.matrix import Bordered, as_matrix
+from .._core.linalg.bordered import Bordered
+from .._core.linalg.stored import as_matrix
 from .._estimators.training import Training
 from .._input.grouping import whole_counts
 from .._typing import Array

@@ -13,7 +13,9 @@ import pandas as pd
 from scipy import sparse
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 
-from .._core.linalg.matrix import Bordered, Dense, Matrix, as_matrix
+from .._core.linalg.bordered import Bordered
+from .._core.linalg.matrix import Dense, Matrix
+from .._core.linalg.stored import as_matrix
 from .._estimators.linear import LinearClassifier
 from .._estimators.prediction import model_columns
 from .._input.pipelines import output_names

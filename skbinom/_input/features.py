@@ -8,7 +8,7 @@ import pandas as pd
 
 from .._core.data.basis import Basis
 from .._core.data.design import row_blocks
-from .._core.linalg.matrix import Columns, as_matrix
+from .._core.linalg.stored import Columns, as_matrix
 from .tables import Table, read_table
 from .values import Factor, is_number, to_numbers
 

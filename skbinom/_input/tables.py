@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.utils.validation import validate_data
 
 from .._core.lazy import lazy
-from .._core.linalg.matrix import Columns
+from .._core.linalg.stored import Columns
 from .._typing import Array
 from .dask.partitions import refuse_dask
 from .values import Factor, Values, read_values

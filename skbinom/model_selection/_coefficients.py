@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._core.linalg.matrix import Bordered, as_matrix
+from .._core.linalg.bordered import Bordered
+from .._core.linalg.stored import as_matrix
 from .._estimators.training import INTERCEPT
 from .._input.pipelines import output_names, transformed, unwrap, unwrap_resampled
 from .._typing import Array

@@ -9,7 +9,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._core.linalg.matrix import Columns
+from .._core.linalg.stored import Columns
 from .._estimators.firth import FirthLogisticRegression
 from .._estimators.glm import BinomialGLMClassifier
 from .._inference.entry import analyze

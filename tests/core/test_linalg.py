@@ -8,7 +8,8 @@ from scipy import sparse
 from skbinom._core.linalg.arrow import Arrow, extended, plus_diagonal, submatrix
 from skbinom._core.linalg.coded import Coded, Mapped
 from skbinom._core.linalg.curvature import Eliminated, factorize
-from skbinom._core.linalg.matrix import Dense, Sparse
+from skbinom._core.linalg.matrix import Dense
+from skbinom._core.linalg.sparse import Sparse
 from skbinom._core.linalg.stacked import WIDE_FACTOR, Stacked
 
 N = 900

@@ -7,9 +7,11 @@ import numpy as np
 from scipy import linalg
 
 from ..._typing import Array
+from ..linalg.bordered import Bordered
 from ..linalg.covariance import Covariance
-from ..linalg.matrix import Bordered, Dense, Matrix, as_matrix
+from ..linalg.matrix import Dense, Matrix
 from ..linalg.stacked import Stacked
+from ..linalg.stored import as_matrix
 
 
 @dataclass(frozen=True)

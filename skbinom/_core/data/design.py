@@ -11,8 +11,10 @@ from scipy import sparse
 from ..._typing import Array
 from ..lazy import lazy
 from ..linalg.arrow import Symmetric, submatrix
-from ..linalg.matrix import Dense, Matrix, as_matrix, chunks, compact
+from ..linalg.matrix import Dense, Matrix, chunks
+from ..linalg.sparse import compact
 from ..linalg.stacked import Stacked
+from ..linalg.stored import as_matrix
 from ..threads import thread_map
 from .basis import Basis
 from .response import Response

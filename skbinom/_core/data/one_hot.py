@@ -6,7 +6,8 @@ import numpy as np
 
 from ..._typing import Array
 from ..linalg.coded import Coded
-from ..linalg.matrix import Dense, Matrix, Sparse
+from ..linalg.matrix import Dense, Matrix
+from ..linalg.sparse import Sparse
 from ..linalg.stacked import WIDE_FACTOR, Stacked
 from .design import Design, Part
 

@@ -12,7 +12,8 @@ from scipy import sparse
 from ..._typing import Array
 from .arrow import Arrow
 from .coded import Coded, Mapped, dense
-from .matrix import Dense, Matrix, Sparse, chunks
+from .matrix import Dense, Matrix, chunks
+from .sparse import Sparse
 
 # From this many levels, eliminating a factor's diagonal block is quicker than a dense solve.
 WIDE_FACTOR = 200

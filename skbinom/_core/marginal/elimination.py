@@ -17,7 +17,7 @@ from scipy import sparse
 from scipy.linalg import lapack
 
 from ..._typing import Array
-from ..linalg.matrix import Sparse
+from ..linalg.sparse import Sparse
 
 
 @cache

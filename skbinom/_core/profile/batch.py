@@ -8,7 +8,8 @@ import numpy as np
 from ..._typing import Array
 from ..data.design import Block, add
 from ..lazy import lazy
-from ..linalg.matrix import as_matrix, chunks
+from ..linalg.matrix import chunks
+from ..linalg.stored import as_matrix
 from ..model.family import Family, Rows
 from ..model.jeffreys import coupling, penalized_score, penalized_weights
 from ..optimize.objective import Need

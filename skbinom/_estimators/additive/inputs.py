@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..._core.additive.axes import Distribution, Profile, Tally
-from ..._core.linalg.matrix import as_matrix
+from ..._core.linalg.stored import as_matrix
 from ..._input.columns import Column
 from ..._input.features import check_finite
 from ..._input.tables import Table
