@@ -90,22 +90,24 @@ def numerics(threads: bool = True) -> Iterator[None]:
             yield
             return
         has_lock = _BLAS_LOCK.acquire(blocking=False)
-        counts = [library.num_threads for library in _blas()] if has_lock else []
-        token = _POOL.set(pool := _Pool(min(counts, default=1) if threads else 1))
+        counts = {library: library.num_threads for library in _blas()} if has_lock else {}
+        lent = {library: count for library, count in counts.items() if count > 1}
+        token = _POOL.set(pool := _Pool(min(counts.values(), default=1) if threads else 1))
         try:
-            _set_blas_threads([1] * len(counts))
+            _set_blas_threads(dict.fromkeys(lent, 1))
             yield
         finally:
             _POOL.reset(token)
             pool.close()
-            if has_lock:
-                _set_blas_threads(counts)
+            if lent:
+                _set_blas_threads(lent)
                 OpenBLASController.clear_controlling_thread()
+            if has_lock:
                 _BLAS_LOCK.release()
 
 
-def _set_blas_threads(counts: list[int]) -> None:
-    for library, count in zip(_blas(), counts, strict=False):
+def _set_blas_threads(counts: dict[Any, int]) -> None:
+    for library, count in counts.items():
         library.set_num_threads(count)
 
 

@@ -157,11 +157,11 @@ def least_norm(beta: Array, null: Array, weights: Array) -> Array:
     A matrix is treated column by column.
     """
     root = np.sqrt(weights)[:, None]
-    lengths = np.linalg.norm(root * null, axis=0)
+    lengths = np.sqrt(weights @ np.square(null))
     null = null[:, lengths > 0] / lengths[lengths > 0]
     wanted = root * beta.reshape(len(beta), -1)
     while null.size:
-        shift = linalg.lstsq(root * null, wanted, lapack_driver="gelsy", check_finite=False)[0]
+        shift = np.linalg.lstsq(root * null, wanted)[0]
         if beta.ndim > 1 or (is_safe := np.abs(shift[:, 0]) < _LONGEST_SHIFT).all():
             return beta - (null @ shift).reshape(beta.shape)
         null = null[:, is_safe]

@@ -27,6 +27,10 @@ _BLOCK_SIZE = 2**19
 _ROW_OVERHEAD = 12
 # With this many columns, a fit's Gram matrices take as long as all its other work.
 _GRAM_COLUMNS = 250
+# A block holds this many times the numbers of its Gram matrix or, if sparse, of its gradient.
+_RESULTS_PER_BLOCK, _RESULTS_PER_SPARSE_BLOCK = 6, 200
+# Plenty of blocks: if they are views, and if each thread must hold a copy of its own.
+_ENOUGH_BLOCKS = 24, 96
 
 
 class Block(NamedTuple):
@@ -102,18 +106,22 @@ def row_blocks(x: Any) -> list[slice]:
     n_rows, width = x.shape
     if sparse.issparse(x):
         # Each block returns a result as wide as the table, which must not dominate its work.
-        return chunks(n_rows, x.nnz // n_rows + _ROW_OVERHEAD, max(2 * _BLOCK_SIZE, 200 * width))
+        return chunks(
+            n_rows,
+            x.nnz // n_rows + _ROW_OVERHEAD,
+            max(2 * _BLOCK_SIZE, _RESULTS_PER_SPARSE_BLOCK * width),
+        )
     if isinstance(x, Stacked):
         # Nor must its Gram matrix, of which only the border is formed for a wide factor.
         wide = x.wide_factor
         border = width * (width - (0 if wide is None else x.blocks[wide].shape[1]))
         cost = int(x.entries_per_row) + _ROW_OVERHEAD
-        return chunks(n_rows, cost, max(2 * _BLOCK_SIZE, 6 * border))
+        return chunks(n_rows, cost, max(2 * _BLOCK_SIZE, _RESULTS_PER_BLOCK * border))
     cost = width + _ROW_OVERHEAD
     # Each thread holds a copy of its block, unless the table is an array of doubles already.
     is_copied = not (isinstance(x, np.ndarray) and x.dtype == float)
-    size = min(max(n_rows * cost // (96 if is_copied else 24), _BLOCK_SIZE), 2 * _BLOCK_SIZE)
-    return chunks(n_rows, cost, max(size, 6 * width**2))
+    size = min(max(n_rows * cost // _ENOUGH_BLOCKS[is_copied], _BLOCK_SIZE), 2 * _BLOCK_SIZE)
+    return chunks(n_rows, cost, max(size, _RESULTS_PER_BLOCK * width**2))
 
 
 def split(

@@ -24,6 +24,15 @@ from .problem import Problem
 Kind = Literal["mean", "median"]
 # A max_iter below this is taken as a wish to stop, and no other method is tried.
 _ROOT_FINDING = 50
+# Powell's method starts from these multiples of Firth's estimate, and from where scoring ended. It
+# meets this residual where the information is singular, and is checked by a few scoring steps.
+_OTHER_STARTS, _POWELL_TOL, _SINGULAR, _CHECKING_STEPS = (1.5, 0.5), 1e-13, 1e6, 10
+# Steps as shares of the linear predictor: one that is rounding error, and one that is short.
+_ROUNDING, _SHORT = 1e-10, 0.1
+# A move is taken back if the squared score in standard errors grows by this factor, and this much.
+_GROWTH, _SLACK = 9, 1e-4
+# How quickly steps get back their full length after being halved.
+_RECOVERY = 1.3
 
 
 class _Scoring(NamedTuple):
@@ -82,9 +91,11 @@ def solve_adjusted_score(
         and problem.design.in_memory
         and stopping.max_iter >= _ROOT_FINDING
     ):
-        for start in (theta, end, 1.5 * theta, theta / 2):
+        for start in (theta, end, *np.multiply.outer(_OTHER_STARTS, theta)):
             near = _any_root(scoring, start, problem.scale)
-            near, _, converged = _fixed_point(scoring, near, problem.scale, stopping.at_most(10))
+            near, _, converged = _fixed_point(
+                scoring, near, problem.scale, stopping.at_most(_CHECKING_STEPS)
+            )
             if converged:
                 end = near
                 break
@@ -96,9 +107,9 @@ def _any_root(scoring: Callable[[Array], _Scoring | None], theta: Array, scale: 
 
     def residual(scaled: Array) -> Array:
         found = scoring(scaled / scale)
-        return np.full(len(scale), 1e6) if found is None else found.step * scale
+        return np.full(len(scale), _SINGULAR) if found is None else found.step * scale
 
-    return optimize.root(residual, theta * scale, tol=1e-13, options={"factor": 1}).x / scale
+    return optimize.root(residual, theta * scale, tol=_POWELL_TOL, options={"factor": 1}).x / scale
 
 
 def _fixed_point(
@@ -113,23 +124,23 @@ def _fixed_point(
             break
         extent = 1 + np.abs(theta * scale).max()
         size = step_size(here.step, theta, scale)
-        if size <= stopping.tol or least <= size < 1e-10 * extent:
+        if size <= stopping.tol or least <= size < _ROUNDING * extent:
             return theta + here.step, n_iter, True
-        least, near = min(least, size), size < 0.1 * extent
+        least, near = min(least, size), size < _SHORT * extent
         thetas, steps = [*thetas[-len(theta) :], theta], [*steps[-len(theta) :], here.step]
         move = damping * here.step
         if near and len(steps) > 1:
             step_changes, theta_changes = np.diff(steps, axis=0), np.diff(thetas, axis=0)
-            mix = np.linalg.lstsq((step_changes * scale).T, here.step * scale, rcond=1e-10)[0]
+            mix = np.linalg.lstsq((step_changes * scale).T, here.step * scale, rcond=_ROUNDING)[0]
             move = move - mix @ (theta_changes + damping * step_changes)
             # Extrapolation is also drawn to places where the flow only slows down.
             move *= np.copysign(1.0, move @ here.score)
         move *= min(1.0, extent / 2 / np.abs(move * scale).max())
         there = scoring(theta + move)
-        if there is None or there.step @ there.score > 9 * here.step @ here.score + 1e-4:
+        if there is None or there.step @ there.score > _GROWTH * here.step @ here.score + _SLACK:
             damping, thetas, steps = damping / 2, [], []
             continue
         overshot = not near and there.step @ here.score < -0.5 * here.step @ here.score
-        damping = damping / 2 if overshot else min(1.0, damping * 1.3)
+        damping = damping / 2 if overshot else min(1.0, damping * _RECOVERY)
         theta, here = theta + move, there
     return theta, n_iter, False

@@ -17,6 +17,9 @@ from .start import Start
 
 # After this many steps, a climb that is not over asks whether its basis is what holds it up.
 _STEPS_PER_BASIS = 30
+# A quasi-Newton climb ends with an exact step, whose length limits only the information's error.
+# That comes from the typical row, and a long column's peak is over this many times as far out.
+_PEAK_OVER_TYPICAL = 3
 
 
 class Ascent(NamedTuple):
@@ -36,6 +39,7 @@ def ascend(problem: Problem, link: Link, start: Start, stopping: Stopping) -> As
     """Newton's method on the likelihood, ending with the exact information."""
     likelihood, strategy = Likelihood(problem.design, Binomial(link)), None
     if cost := problem.curvature_cost:
+        stopping = stopping._replace(tol=stopping.tol * _PEAK_OVER_TYPICAL)
         strategy = QuasiNewton(cost, stopping.tol, start.curvature, last=Need.INFORMATION)
     solution = newton(likelihood, start.theta, problem.scale, stopping, strategy)
     if solution.point.information is None:

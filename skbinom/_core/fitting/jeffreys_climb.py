@@ -21,7 +21,7 @@ _AMPLE_ROWS, _AMPLE_EVENTS = 50, 10
 # The plain climb stops about as near to its top as the penalty will take the estimate from it.
 _ROUGH = Stopping(tol=2e-2, max_iter=6)
 # The curvature is exact among this many rows, where that costs about as much as the rest of it.
-_COUPLED_ROWS = 200
+_COUPLED_ROWS = 100
 # No step moves a row's eta by more than this, plus the size that it already has.
 _LONGEST_MOVE = 2.0
 # After a step of this share of the longest, the curvature is computed again. After one of the

@@ -23,7 +23,7 @@ MAX_PARAMETERS = 5000
 # Past this many columns, more columns than rows make a fit that is both useless and slow.
 MAX_SATURATED = 1000
 # A Gram matrix of fewer multiplications takes no longer than the interpreter's share of a step.
-_FREE_GRAM = 500_000
+_FREE_GRAM = 1_000_000
 # A Gram matrix costs one more pass for each this many dense columns, or stored entries in a row.
 _COLUMNS_PER_PASS, _ENTRIES_PER_PASS = 12, 2
 # Below this condition number, rounding in a log determinant is under 1e-10.

@@ -8,8 +8,10 @@ import numpy as np
 from scipy import sparse
 
 from ..._typing import Array
-from .matrix import Matrix
+from .matrix import Matrix, chunks
 from .sparse import Sparse
+
+_FIRST_LEVEL_CACHE = 2**13
 
 
 class Bordered(Matrix):
@@ -81,7 +83,9 @@ class Bordered(Matrix):
     def toarray(self) -> Array:
         z = np.empty(self.shape, order="F")
         z[:, : self.intercept] = 1.0
-        few = 2 * self.shape[1] < self.inner.shape[1]
-        inner = self.inner.columns(self.chosen) if few else self.inner  # type: ignore[arg-type]
-        z[:, self.intercept :] = inner.toarray()[:, slice(None) if few else self.chosen]
+        inner = self.inner if isinstance(self.chosen, slice) else self.inner.columns(self.chosen)
+        rest = inner.toarray()
+        # Turning rows into columns is three times as quick in pieces that stay in the cache.
+        for rows in chunks(*self.shape, _FIRST_LEVEL_CACHE, least=1):
+            z[rows, self.intercept :] = rest[rows]
         return z

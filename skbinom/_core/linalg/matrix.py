@@ -18,9 +18,19 @@ _CHUNK_SIZE = 2**16
 # OpenBLAS has a quicker kernel for products of up to this many multiplications. It pays to cut
 # a matrix into such products if it has at most _NARROW columns.
 _SMALL_PRODUCT, _NARROW = 10**6, 40
+# Scaling the rows costs as much as a product of this many columns, however few there are.
+_LEAST_WIDTH = 12
+# The rows of each such product; and how many short rows a reduction lays end to end.
+_PRODUCT_ROWS, _FOLDED_ROWS = 128, 32
+# The fewest rows that are worth a call, and a Gram matrix, of their own.
+_LEAST_ROWS, _LEAST_GRAM_ROWS = 512, 2048
+# The numbers in a dense copy of some rows: 32 MB.
+_COPY_SIZE = 2**22
 
 
-def chunks(n_rows: int, width: int, size: int = _CHUNK_SIZE, least: int = 512) -> list[slice]:
+def chunks(
+    n_rows: int, width: int, size: int = _CHUNK_SIZE, least: int = _LEAST_ROWS
+) -> list[slice]:
     """Consecutive, nearly equal runs of rows with about ``size`` numbers in each."""
     count = -(-n_rows // max(size // max(width, 1), least))
     if count == 1:
@@ -87,7 +97,7 @@ class Matrix(ABC):
 
     def products(self, b: Array) -> Iterator[tuple[slice, Array]]:
         """``Z b`` a few rows at a time, for a matrix ``b`` too wide to do at once."""
-        size = _SMALL_PRODUCT // max(len(b), 16) if len(b) <= _NARROW else _CHUNK_SIZE
+        size = _SMALL_PRODUCT // max(len(b), _LEAST_WIDTH) if len(b) <= _NARROW else _CHUNK_SIZE
         for rows in chunks(self.shape[0], b.shape[1], size):
             part = self if rows.stop - rows.start == self.shape[0] else self.rows(rows)
             yield rows, part.times(b)
@@ -100,7 +110,7 @@ class Matrix(ABC):
             members = sparse.csc_array((u[rows], groups[rows], ends), (count, ends[-1]))
             return members @ self.rows(rows).toarray()
 
-        return reduce(np.add, map(sums, chunks(*self.shape, 2**22)))
+        return reduce(np.add, map(sums, chunks(*self.shape, _COPY_SIZE)))
 
     def row_lengths_squared(self, scale: Array) -> Array:
         """The squared length of each row of ``Z diag(scale)``."""
@@ -128,9 +138,9 @@ class Dense(Matrix):
 
     def gram(self, w: Array) -> Array:
         z, (n_rows, width) = self.z, self.shape
-        if n_rows * max(width, 16) ** 2 <= _SMALL_PRODUCT:
+        if n_rows * max(width, _LEAST_WIDTH) ** 2 <= _SMALL_PRODUCT:
             return np.dot(z.T * w, z)
-        pieces = chunks(n_rows, width, 2 * _CHUNK_SIZE, least=2048)
+        pieces = chunks(n_rows, width, 2 * _CHUNK_SIZE, least=_LEAST_GRAM_ROWS)
         # One scratch array serves all pieces: Dask's workers fault each new one in afresh.
         scratch = np.empty_like(z[pieces[-1]])
         return reduce(np.add, (_weighted_product(z[rows], w[rows], scratch) for rows in pieces))
@@ -153,14 +163,23 @@ class Dense(Matrix):
         NumPy pays for each row of a row-major array, so short rows are laid end to end.
         """
         z, (n_rows, width) = self.z, self.shape
-        if not z.flags.c_contiguous or n_rows < 128 or not width:
+        if not z.flags.c_contiguous or n_rows < _PRODUCT_ROWS or not width:
             return reduction(z)[None]
-        cut = (n_rows - 1) // 32 * 32
-        folded = reduction(z[:cut].reshape(-1, 32 * width)).reshape(32, width)
+        cut = (n_rows - 1) // _FOLDED_ROWS * _FOLDED_ROWS
+        folded = reduction(z[:cut].reshape(-1, _FOLDED_ROWS * width)).reshape(-1, width)
         return np.concatenate([folded, reduction(z[cut:])[None]])
 
     def rows(self, index: Any) -> Matrix:
+        if self.z.flags.f_contiguous and getattr(index, "dtype", None) == np.intp:
+            # Indexing would turn the rows over into row-major order, at twice the cost.
+            return Dense(self.z.T.take(index, axis=1).T)
         return Dense(self.z[index])
+
+    def row_squares(self, b: Array) -> Array:
+        if self.shape[0] * b.shape[1] > _CHUNK_SIZE:
+            return super().row_squares(b)
+        product = np.dot(b.T, self.z.T)
+        return np.einsum("ji,ji->i", product, product)
 
     def toarray(self) -> Array:
         return self.z
@@ -175,6 +194,6 @@ def _weighted_product(z: Array, w: Array, scratch: Array) -> Array:
     scaled = np.einsum("ij,i->ij", z, np.sqrt(w) if halved else w, out=scratch[:n_rows])
     if width > _NARROW:
         return scaled.T @ (scaled if halved else z)
-    cut = n_rows // 128 * 128
-    left, right = (m[:cut].reshape(cut // 128, 128, width) for m in (scaled, z))
+    cut = n_rows // _PRODUCT_ROWS * _PRODUCT_ROWS
+    left, right = (m[:cut].reshape(cut // _PRODUCT_ROWS, _PRODUCT_ROWS, width) for m in (scaled, z))
     return (left.mT @ right).sum(axis=0) + scaled[cut:].T @ z[cut:]

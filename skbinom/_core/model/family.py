@@ -152,12 +152,14 @@ class LogisticRows(BinomialRows):
 
     def __init__(self, block: Block, link: Link, eta: Array) -> None:
         self.block, self.link, self.eta = block, link, eta
-        self._capped = np.minimum(eta, _LOG_HUGE)
+        is_huge = eta.size and not eta.flat[eta.argmax()] < _LOG_HUGE
+        self._capped = np.minimum(eta, _LOG_HUGE) if is_huge else eta
         self._odds = np.exp(self._capped)
-        q = np.reciprocal(self._odds + 1)
-        p = self._odds * q
-        # This takes q to zero at the cap, as underflow takes p to zero in the other tail.
-        q -= _LEAST_Q
+        q = self._odds + 1
+        p = self._odds * np.reciprocal(q, out=q)
+        if is_huge:
+            # This takes q to zero at the cap, as underflow takes p to zero in the other tail.
+            q -= _LEAST_Q
         self.hazards = q, p
 
     @lazy
@@ -166,6 +168,15 @@ class LogisticRows(BinomialRows):
         log_q = self._capped - self.eta
         log_q -= log_p
         return np.subtract(self._capped, log_p, out=log_p), log_q
+
+    @lazy
+    def value(self) -> Any:
+        block, minus_log_q = self.block, np.log1p(self._odds)
+        value = np.dot(self._capped - minus_log_q, block.successes)
+        value -= np.dot(minus_log_q, block.failures)
+        if self._capped is not self.eta:
+            value += np.dot(self._capped - self.eta, block.failures)
+        return value
 
     @property
     def weights(self) -> Array:
