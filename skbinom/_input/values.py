@@ -141,7 +141,9 @@ def _from_objects(values: Array, name: Any) -> Values:
 
 def _from_narwhals(column: nw.Series, name: Any) -> Values:
     dtype = column.dtype
-    if column.implementation.is_pyarrow() and not (dtype.is_float() or dtype.is_integer()):
+    if dtype.is_float() or dtype.is_integer():
+        return column.to_numpy()
+    if column.implementation.is_pyarrow():
         return read_values(column.to_native().to_pandas(), name)
     if isinstance(dtype, nw.String | nw.Categorical | nw.Enum):
         column, is_enum = column.cast(nw.String), isinstance(dtype, nw.Enum)

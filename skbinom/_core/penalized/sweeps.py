@@ -26,10 +26,11 @@ def _best(
     x: float, slope: float, curvature: float, lasso: float, lower: float, upper: float
 ) -> float:
     """Where one coordinate is best: the soft threshold, within the bounds."""
-    if not curvature > 0:
-        return x
     pull, best = curvature * x + slope, 0.0
-    if pull > lasso:
+    if not curvature > 0:
+        # Where the weights have underflowed, the penalty alone can still take it to zero.
+        best = 0.0 if abs(slope) < lasso else x
+    elif pull > lasso:
         best = x + (slope - lasso) / curvature
     elif pull < -lasso:
         best = x + (slope + lasso) / curvature
