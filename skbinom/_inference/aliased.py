@@ -40,7 +40,9 @@ class AliasedEstimates(Estimates):
     def dropping(self, columns: Sequence[int]) -> Array:
         """An aliased column that stays can stand in for some of those that go."""
         kept, null, lengths = self.aliasing.kept, self.aliasing.null, self.training.design.lengths
-        gone = np.isin(self.positions - 1, columns)
+        is_listed = np.zeros(len(self.beta), dtype=bool)
+        is_listed[1:][list(columns)] = True
+        gone = is_listed[self.positions]
         stand_ins = (null * lengths[:, None])[:, ~gone[~kept]]
         stand_ins = stand_ins[gone & kept] / np.abs(stand_ins).max(axis=0, initial=1e-300)
         contrasts = np.zeros((len(stand_ins), len(self.beta)))

@@ -54,7 +54,8 @@ def _trace_a_curve(a: Array, b: Array) -> bool:
 
     A number and its logarithm rise together throughout, and are terms of their own.
     """
-    points = np.unique(np.column_stack([a, b]), axis=0)
+    # Complex numbers sort as pairs do, and far more quickly than rows.
+    points = np.unique(a + 1j * b, return_counts=True)[0].view(float).reshape(-1, 2)
     steps = np.diff(points, axis=0)
     if (steps > 0).all() or (steps * [1, -1] > 0).all():
         return False
@@ -63,8 +64,12 @@ def _trace_a_curve(a: Array, b: Array) -> bool:
     if len(points) < _LEAST_POINTS:
         return False
     # So do the points of a column with a long tail, but not in their ranks.
-    ranks = points.argsort(axis=0).argsort(axis=0)
-    if np.median(KDTree(ranks).query(ranks, [2], p=np.inf)[0]) > _NEAR_IN_RANK:
+    ranks, has_neighbour = points[:, 1].argsort().argsort(), np.zeros(len(points), dtype=bool)
+    for lag in range(1, _NEAR_IN_RANK + 1):
+        is_near = np.abs(ranks[lag:] - ranks[:-lag]) <= _NEAR_IN_RANK
+        has_neighbour[lag:] |= is_near
+        has_neighbour[:-lag] |= is_near
+    if has_neighbour.mean() < 0.5:
         return False
     points = points / points.std(axis=0)
     lengths, nearest = KDTree(points).query(points, [2, 3])

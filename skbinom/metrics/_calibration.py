@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._report.summary import wald_table
+from .._report.summary import WALD_COLUMNS, wald_values
 from .._typing import Array
 from ._recalibration import best_line, best_shift, covariance
 from ._scored import Scored, read_scored, require_both_outcomes
@@ -90,15 +90,13 @@ def calibration_table(scored: Scored, level: float) -> pd.DataFrame:
         slope_variance,
         _log_ratio_variance(scored, ratio),
     ]
-    names, places = (
-        ["intercept", "slope", "observed_expected"],
-        ["estimate", "conf_low", "conf_high"],
-    )
-    table = wald_table(estimates - [0, 1, 0], np.sqrt(variances), names, level, np.inf)
-    table.loc["slope", places] += 1
-    table.loc["observed_expected", places] = np.exp(table.loc["observed_expected", places])
-    table.loc["observed_expected", "std_error"] *= ratio
-    return table.rename_axis(scored.heading)
+    table = wald_values(estimates - [0, 1, 0], np.sqrt(variances), level, np.inf)
+    places = WALD_COLUMNS.isin(["estimate", "conf_low", "conf_high"])
+    table[1, places] += 1
+    table[2, places] = np.exp(table[2, places])
+    table[2, WALD_COLUMNS.get_loc("std_error")] *= ratio
+    names = pd.Index(["intercept", "slope", "observed_expected"], name=scored.heading)
+    return pd.DataFrame(table, names, WALD_COLUMNS.copy(deep=True))
 
 
 def _log_ratio_variance(scored: Scored, ratio: float) -> float:
