@@ -1,6 +1,6 @@
 """Resampling that leaves the probabilities true."""
 
-from copy import deepcopy
+from copy import copy, deepcopy
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -9,6 +9,7 @@ import numpy as np
 from imblearn.over_sampling import RandomOverSampler
 from scipy import special
 from sklearn.base import MetaEstimatorMixin, clone
+from sklearn.pipeline import make_pipeline
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -19,6 +20,7 @@ from .._input.pipelines import (
     check_offset_unaltered,
     chosen_weight_type,
     output_names,
+    transformed,
     unwrap,
 )
 from .._input.response import read_training_response
@@ -41,6 +43,7 @@ from .correction import (
 from .delegation import fit_model
 from .frequentist import FrequentistClassifier
 from .glm import BinomialGLMClassifier
+from .linear import LinearClassifier
 from .resampled_summary import summary_of
 
 # Within this distance of even odds, rounding would decide the side.
@@ -276,6 +279,61 @@ class ResampledClassifier(MetaEstimatorMixin, BinomialClassifier):
         """The names of the columns that ``coef_`` runs over."""
         self._linear_model()
         return np.array(output_names(*unwrap(self.estimator_)), dtype=object)
+
+    def _corrected(self) -> Any:
+        """A copy of the final estimator that has the correction in its coefficients."""
+        check_is_fitted(self)
+        final = copy(unwrap(self.estimator_)[1])
+        if not (isinstance(final, LinearClassifier) and hasattr(self, "coef_")):
+            raise ValueError(
+                "This needs one of skbinom's linear estimators with the logit link inside the "
+                "wrapper. For another, use estimator_ with shift_ and slope_."
+            )
+        final.coef_, final.intercept_ = self.coef_.copy(), self.intercept_.copy()
+        if (shift := final.record_.alias_shift) is not None:
+            final.record_ = replace(final.record_, alias_shift=self.slope_ * shift)
+        return final
+
+    def contributions(self, X: Any) -> Any:
+        """What each term adds to each row's corrected log odds.
+
+        Parameters
+        ----------
+        X : table
+
+        Returns
+        -------
+        DataFrame
+            A column for each term, centred on the resampled rows, and last the ``baseline``.
+
+        Examples
+        --------
+        >>> from skbinom import counts
+        >>> model = ResampledClassifier(prevalence=0.01).fit([[0], [1]], counts([1, 3], trials=4))
+        >>> model.contributions([[1]]).round(2)
+            x0  baseline
+        0  1.1      -4.6
+        """
+        return self._corrected().contributions(transformed(unwrap(self.estimator_)[0], X)[-1])
+
+    def to_sklearn(self) -> Any:
+        """A fitted scikit-learn model that gives the corrected predictions.
+
+        Returns
+        -------
+        LogisticRegression or Pipeline
+            As from `BinomialGLMClassifier.to_sklearn`, after any steps inside the wrapper.
+
+        Examples
+        --------
+        >>> from skbinom import counts
+        >>> model = ResampledClassifier(prevalence=0.01).fit([[0], [1]], counts([1, 3], trials=4))
+        >>> model.to_sklearn().intercept_.round(2)
+        array([-5.69])
+        """
+        exported, (steps, _) = self._corrected().to_sklearn(), unwrap(self.estimator_)
+        steps = [step for step in steps if not hasattr(step, "fit_resample")]
+        return make_pipeline(*deepcopy(steps), exported) if steps else exported
 
     def summary(self, *, level: float = 0.95, feature_names: Any = None) -> Summary:
         """The coefficients that this model predicts with, and the correction.

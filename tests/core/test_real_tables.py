@@ -147,6 +147,14 @@ def test_thousands_of_levels_take_memory_in_proportion(coded):
     assert model.coef_[0, 0] == pytest.approx(1, abs=0.1)
 
 
+@pytest.mark.parametrize("step", [SplineTransformer(), PolynomialFeatures(3)], ids=repr)
+def test_collinear_columns_beside_a_wide_factor(step):
+    X, y = skewed(0, 1500)
+    X = one_hot(step.fit_transform(X), np.arange(1500) % 220)
+    assert_solves_firths_equations(FirthLogisticRegression().fit(X, y), X, y)
+    assert BinomialGLMClassifier().fit(X, y).converged_
+
+
 def with_a_wild_value(n_rows, value):
     rng = np.random.default_rng(1)
     X = rng.normal(size=(n_rows, 8))

@@ -201,3 +201,16 @@ def test_a_flattened_model_keeps_its_offset(kind):
     assert_allclose(model.decision_function(X.assign(t=X.t + 1)) - model.decision_function(X), 1)
     with pytest.raises(ValueError, match="altered the offset"):
         out_of_fold_proba(make_pipeline(MinMaxScaler(), kind(offset=5)), X, y)
+
+
+@pytest.mark.parametrize("steps", [[], [StandardScaler()]], ids=["alone", "after a scaler"])
+def test_contributions_and_the_export_carry_the_correction(steps, small):
+    X, y = np.c_[small[0], small[0][:, :2].sum(axis=1)], small[1]
+    inner = make_pipeline(*steps, BinomialGLMClassifier())
+    model = ResampledClassifier(inner, RandomUnderSampler(random_state=0)).fit(X, y)
+    # These rows break the dependency among the training columns.
+    new = np.random.default_rng(0).normal(size=(20, 4))
+    assert_allclose(model.contributions(new).sum(axis=1), model.decision_function(new))
+    assert_allclose(model.to_sklearn().predict_proba(new), model.predict_proba(new))
+    with pytest.raises(ValueError, match="skbinom's linear estimators"):
+        ResampledClassifier(GaussianNB()).fit(X, y).contributions(new)

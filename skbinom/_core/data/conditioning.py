@@ -17,11 +17,13 @@ _WELL_CONDITIONED, _FACTOR_USABLE = 1e8, 1e12
 _SAMPLE_ROWS, _SAMPLE_CELLS = 1000, 2_000_000
 # The numbers in one piece of a QR factorisation.
 _QR_PIECE = 2**18
+# Whitening writes a wide factor out, which is a last resort up to this many parameters.
+_WIDEST_WHITENED = 2000
 
 
 def is_well_conditioned(factor: Curvature | None) -> bool:
     """Whether the inverse of a Gram matrix has enough correct digits."""
-    # A wide factor cannot be whitened, and its condition number mostly reflects a rare baseline.
+    # A wide factor is costly to whiten, and its condition number mostly reflects a rare baseline.
     limit = _FACTOR_USABLE if isinstance(factor, Eliminated) else _WELL_CONDITIONED
     return factor is not None and factor.condition() < limit
 
@@ -83,9 +85,9 @@ def whitened(
 ) -> Design | None:
     """The design in which ``Z' W Z`` is a multiple of the identity, given any factor of that.
 
-    None if it is singular, or if a wide factor would have to be written out.
+    None if it is singular, or has a factor that is too wide to be written out.
     """
-    if design.dense_size < design.size or not design.size:
+    if not 0 < design.size <= max(design.dense_size, _WIDEST_WHITENED):
         return None
     if isinstance(gram, Cholesky) and gram.condition() < _FACTOR_USABLE:
         factor = gram.upper

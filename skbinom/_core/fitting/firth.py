@@ -66,7 +66,7 @@ def firth(
         return maximize_jeffreys(problem, link, ridge, theta, budget)
 
     theta = jeffreys_start(problem, link, separation)
-    if problem.design.is_small:
+    if problem.design.is_small and problem.design.dense_size == problem.design.size:
         gram = factorize(problem.design.trials_gram)
         problem, theta = problem.conditioned(family, theta, gram, strict=True)
     solution = climb(problem, theta, stopping.at_most(_PATIENCE))

@@ -14,7 +14,7 @@ from ..data.design import Design
 from ..data.one_hot import with_wide_factor
 from ..data.pilot import pilot_sample
 from ..lazy import lazy
-from ..linalg.curvature import Curvature
+from ..linalg.curvature import Curvature, factorize
 from ..model.family import Family
 from ..model.likelihood import Likelihood
 
@@ -109,7 +109,8 @@ def prepare(design: Design) -> tuple[Problem, Aliasing]:
     else:
         aliasing = aliasing_from_qr(moved, lengths)
         ready = moved.keeping(aliasing.kept)
-        ready = whitened(ready, lambda block: block.trials) or ready
+        if ready.dense_size == ready.size or not is_well_conditioned(factorize(ready.trials_gram)):
+            ready = whitened(ready, lambda block: block.trials) or ready
     null = design.basis.from_other(moved.basis, aliasing.null)
     return problem.rebased(ready), aliasing._replace(null=null)
 
