@@ -70,8 +70,10 @@ def aliasing_from_gram(
         return None
     if not isinstance(gram, Arrow):
         return Aliasing(kept, null)
-    # The wide factor was eliminated first, out of its turn.
-    return _from_null_space(design, null, lengths, np.where(lengths > 0, lengths, 1.0), 0.0)
+    # The wide factor was eliminated first, out of its turn. Parts that are only the rounding of the
+    # normal equations must not decide which columns go.
+    least = _CLEARANCE * np.finfo(float).eps * factor.condition()
+    return _from_null_space(design, null, lengths, np.where(lengths > 0, lengths, 1.0), least)
 
 
 def _suspects(gram: Symmetric) -> Array:

@@ -308,7 +308,9 @@ class Design:
         design = self.mapped(lambda part, block: [change(part, block)])
         if self.is_small:
             part = design.parts[0]
-            design._only_block = Block(self._only_block.z, *part[1:4], part.frequency)
+            design._only_block = Block(
+                self._only_block.z, part.successes, part.failures, part.offset, part.frequency
+            )
         return design
 
     def with_counts(self, counts: Callable[[Block], Any]) -> Design:

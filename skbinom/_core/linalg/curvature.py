@@ -136,7 +136,7 @@ class Eliminated(Curvature):
             return None
         means = matrix.border / matrix.shaft[:, None]
         schur = Cholesky.of(matrix.corner - matrix.border.T @ means)
-        return schur and cls(matrix, means, schur)
+        return None if schur is None else cls(matrix, means, schur)
 
     def solve(self, b: Array) -> Array:
         arrow = self.matrix

@@ -51,7 +51,7 @@ def with_ridge(objective: Objective, precision: Array, centre: Array | float = 0
             curvature = (
                 plus_diagonal(curvature, precision) if is_diagonal else curvature + precision
             )
-        value -= pull @ (theta - centre) / 2
+        value -= float(pull @ (theta - centre)) / 2
         return Point(theta, value, gradient - pull, curvature, information)
 
     return penalized

@@ -92,7 +92,7 @@ class Cone:
 
     def overlaps(self, block: Block) -> Array:
         """Which rows of a block, in the basis of `design`, no direction separates."""
-        return ~parts_within(block, self.span, self.sizes).any(axis=1)
+        return np.count_nonzero(parts_within(block, self.span, self.sizes), axis=1) == 0
 
     def is_complete(self) -> bool:
         return not self.design.sum(lambda block: np.count_nonzero(self.overlaps(block)))
