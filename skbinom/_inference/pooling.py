@@ -16,6 +16,7 @@ from .contrasts import Options, Results, infer
 from .effects import Rows
 from .estimates import Estimates
 from .paper_table import measure_rows, paper_table, read_measure
+from .pooled_tests import observed_df, pooled_test
 from .wald_analysis import WaldAnalysis
 
 
@@ -87,7 +88,7 @@ def rubin(results: list[Results], df_complete: float, level: float) -> Results:
     share = between / total
     # Barnard and Rubin (1999): never more degrees of freedom than the complete data would have.
     complete = np.minimum(df_complete, results[0].df)
-    observed = (complete + 1) / (complete + 3) * complete * (1 - share)
+    observed = observed_df(complete, share)
     df = 1 / (share**2 / (m - 1) + 1 / observed)
     first = results[0]
     method = first.method.replace("Wald", f"Rubin, {m} imputations")
@@ -267,6 +268,32 @@ class PooledAnalysis:
         at = at if variable is None else self._with_quartiles(at, variable)
         results = self._pooled(lambda fit: effects.risks(fit, variable, by, at), level)
         return results.as_risks(level).by_variable(self._event)
+
+    @numerics()
+    def test(self, constraints: str | list[str]) -> pd.DataFrame:
+        """A joint test of linear constraints on the pooled coefficients: R's ``mice::D1``.
+
+        Parameters
+        ----------
+        constraints : str or list of str
+            As in `Analysis.test`.
+
+        Returns
+        -------
+        DataFrame
+            One row: an F ``statistic`` on ``df`` and ``df_resid``, and its ``p_value``.
+            ``df_resid`` is limited by Barnard and Rubin's rule, where mice uses Reiter's.
+
+        Examples
+        --------
+        >>> from skbinom import BinomialGLMClassifier, analyze
+        >>> y, known = [0, 0, 1, 0, 1, 0, 1, 1], [20, 30, 30, 40, 50, 60, 70]
+        >>> tables = [pd.DataFrame({"age": [*known, guess]}) for guess in (35, 50, 65)]
+        >>> pooled = pool(analyze(BinomialGLMClassifier().fit(X, y), X, y) for X in tables)
+        >>> pooled.test("age = 0").p_value.round(3).tolist()
+        [0.379]
+        """
+        return pooled_test(self._fits, constraints)
 
     @numerics()
     def table(

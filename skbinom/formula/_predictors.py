@@ -103,7 +103,8 @@ class Predictor:
             if (missing := bad & is_missing(frame[name])).any():
                 raise ValueError(
                     f"Column {name!r} is missing (NaN) {where(missing)}. Drop those rows, or fill "
-                    "them in, as an imputer with set_output(transform='pandas') does."
+                    "them in, as an imputer with set_output(transform='pandas') does. For "
+                    "intervals and tests, impute several times and use skbinom.pool."
                 )
         if isinstance(values, Factor):
             raise ValueError(

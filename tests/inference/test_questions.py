@@ -191,6 +191,9 @@ def test_pooling_identical_tables_changes_only_the_degrees_of_freedom():
         got, expected = getattr(pooled, method)(), getattr(analysis, method)()
         assert_allclose(got[NUMBERS[:2]], expected[NUMBERS[:2]])
         assert_allclose(got.df, 11 * 12 / 14)
+    term = "ns(age, 2):flag = 0"
+    assert_allclose(pooled.test(term).statistic, analysis.test(term).statistic)
+    assert_allclose(pooled.test(term).df_resid, 11 * 12 / 14)
 
 
 def test_pooled_curves_are_read_at_the_same_values():
@@ -258,3 +261,9 @@ def test_bands_are_pooled_whatever_values_were_imputed():
     expected = np.exp(np.mean([fit.coef_[0, 0] for fit in fits]))
     assert_allclose(pooled.odds_ratios().estimate["age[65 to 95]"], expected)
     assert pooled.table().loc["age"].index.tolist() == ["16.5 to 64.5", "65 to 95"]
+
+
+def test_the_refusal_of_a_missing_value_points_to_pool():
+    X = pd.DataFrame({"age": [20, np.nan, 40, 50]})
+    with pytest.raises(ValueError, match=r"'age' is missing.*skbinom\.pool"):
+        BinomialGLMClassifier(formula="age").fit(X, [0, 1, 1, 0])

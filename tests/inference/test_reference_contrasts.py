@@ -92,5 +92,11 @@ def test_pooling_matches_mice():
     pooled, expected = pool(analyses), R["pooled"]["coefficients"]
     assert_agrees(pooled.coefficients(), expected)
     assert_agrees(pooled.marginal_effects({"Age": 10}, variables="Age"), R["pooled"]["effect"])
+    joint = pooled.test("Age = 0, Sex = -2, C(Pclass)[T.2] = -1").iloc[0]
+    large = R["pooled"]["joint"]
+    observed = 887 / 889 * 886 / (1 + large["RIV"])
+    assert_allclose(joint.statistic, large["F.value"], rtol=1e-6)
+    assert_allclose(1 / joint.df_resid, 1 / large["df2"] + 1 / observed, rtol=1e-6)
+    assert_allclose(pooled.test("Age = 0").p_value, expected["p_value"][1], rtol=1e-6)
     ratios = pooled.odds_ratios(variables=["Age", "Sex", "Pclass"])
     assert_allclose(np.log(ratios.conf_low), expected["conf_low"][1:], rtol=1e-6)
