@@ -14,6 +14,8 @@ from .._typing import Array
 
 # A longer table is printed by its first and last rows, as pandas would print it.
 _MOST_ROWS, _ROWS_AT_THE_ENDS = 500, 60
+# More zeros than this would bury the coefficients that a lasso has kept.
+_MOST_ZEROS = 20
 
 
 def critical_value(level: float, df: Any = np.inf) -> Any:
@@ -75,7 +77,8 @@ class Summary:
     title : str
         The method, the link and the event.
     table : DataFrame
-        A row for each coefficient, intercept first.
+        A row for each coefficient, intercept first. If over 20 are exactly 0 and have no standard
+        error, as after a lasso, the printed report counts them and shows the others.
     lines : sequence of str
         Statistics of the whole model, then notes.
     sections : sequence of (str, DataFrame)
@@ -88,7 +91,13 @@ class Summary:
     sections: Sequence[tuple[str, pd.DataFrame]] = ()
 
     def _shown(self) -> list[tuple[str, pd.DataFrame]]:
-        tables = [(self.title, self.table), *self.sections]
+        title, main = self.title, self.table
+        if {"estimate", "std_error"} <= {*main}:
+            zero = (main.estimate == 0) & main.std_error.isna()
+            if _MOST_ZEROS < zero.sum() < len(main):
+                title += f". Not shown: {zero.sum():,} coefficients of 0"
+                main = main[~zero]
+        tables = [(title, main), *self.sections]
         return [(heading, table.dropna(axis="columns", how="all")) for heading, table in tables]
 
     def __repr__(self) -> str:

@@ -17,7 +17,7 @@ class PathDisplay(Display):
     Parameters
     ----------
     coefficients : DataFrame
-        A row for each penalty. At most 200 columns are kept: the largest.
+        A row for each penalty. At most 200 columns are kept: the largest at the chosen penalty.
     scores : DataFrame
         ``mean_score`` and ``std_error`` for each penalty.
     alpha : float
@@ -58,7 +58,10 @@ class PathDisplay(Display):
         path = pd.DataFrame(fitted["coef_path_"], fitted["alphas_"], output_names(steps, final))
         results = pd.DataFrame(fitted["cv_results_"])
         scores = results[results.l1_ratio == fitted["l1_ratio_"]].set_index("alpha")
-        largest = np.argsort(-path.abs().max().to_numpy(), kind="stable")[:200]
+        # At the weakest penalty the largest are rare levels, which the chosen model may not have.
+        sizes = np.abs(path.to_numpy())
+        chosen = np.abs(fitted["alphas_"] - fitted["alpha_"]).argmin()
+        largest = np.lexsort((-sizes.max(axis=0), -sizes[chosen]))[:200]
         return cls(
             path.iloc[:, largest], scores[["mean_score", "std_error"]], fitted["alpha_"]
         ).plot(ax)

@@ -20,6 +20,8 @@ _MOST_LEVELS = 12
 # A number with no more values than this is drawn by its points.
 _FEW_VALUES = 4
 _LONGEST_LABEL = 20
+# Five labels with more characters than this run together under a panel.
+_SHORT_LABEL = 4
 
 
 class TermDisplay(Display):
@@ -131,7 +133,9 @@ def _curve(ax: Any, table: pd.DataFrame) -> None:
         ax.set_xlim(left=knots[0])
         ax.xaxis.set_major_formatter("{x:g}")
     else:
-        ax.xaxis.set_major_locator(MaxNLocator(5))
+        ticks = MaxNLocator(5).tick_values(knots[0], knots[-1])
+        digits = max(len(f"{tick:g}") for tick in ticks)
+        ax.xaxis.set_major_locator(MaxNLocator(5 if digits <= _SHORT_LABEL else 3))
     for row in missing.itertuples():
         side = {"transform": ax.get_yaxis_transform(), "color": "C1", "clip_on": False}
         ax.plot([1.04, 1.04], [row.conf_low, row.conf_high], **side)

@@ -218,3 +218,17 @@ def test_the_scale_of_sampling_weights_changes_nothing(small):
     assert first.weight_type_ == "sampling"
     assert_allclose(first.scores_, second.scores_)
     assert_allclose(first.coef_, second.coef_)
+
+
+def test_the_report_and_the_path_show_what_the_lasso_kept():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"shop": rng.integers(60, size=300).astype(str), "x": rng.normal(size=300)})
+    y = X.x + rng.logistic(size=300) > 0
+    model = BinomialGLMClassifierCV(l1_ratio=1.0, alphas=[0.03, 1e-4], cv=3).fit(X, y)
+    assert model.coef_names_[model.coef_[0] != 0].tolist() == ["x"]
+    assert plots.PathDisplay.from_estimator(model).coefficients.columns[0] == "x"
+    summary, zeros = model.summary(), X.shop.nunique()
+    assert len(summary.table) == zeros + 2
+    for report in (repr(summary), summary._repr_html_()):
+        assert f"{zeros} coefficients of 0" in report
+        assert "shop[" not in report

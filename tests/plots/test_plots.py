@@ -1,4 +1,5 @@
 import io
+from itertools import pairwise
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -6,7 +7,15 @@ import pandas as pd
 from numpy.testing import assert_allclose
 from sklearn.pipeline import make_pipeline
 
-from skbinom import BinomialGLMClassifier, FirthLogisticRegression, Formula, analyze, metrics, plots
+from skbinom import (
+    BinomialAdditiveClassifier,
+    BinomialGLMClassifier,
+    FirthLogisticRegression,
+    Formula,
+    analyze,
+    metrics,
+    plots,
+)
 
 
 def render(display):
@@ -85,3 +94,13 @@ def test_dollar_signs_stay_text(small):
     render(plots.ProbabilityDisplay.from_analysis(analysis, "c", by=name))
     display = render(plots.ProbabilityDisplay.from_analysis(analysis, name))
     assert display.ax_.get_xlabel() == r"cost \$\bad{ in \$"
+
+
+def test_long_tick_labels_of_a_curve_do_not_overlap():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"year": rng.uniform(2016.5, 2017.67, 200)})
+    model = BinomialAdditiveClassifier().fit(X, X.year + rng.logistic(size=200) > 2017)
+    _, ax = plt.subplots(figsize=(2.6, 2))
+    render(plots.TermDisplay.from_estimator(model, ax=ax))
+    boxes = [label.get_window_extent() for label in ax.get_xticklabels()]
+    assert all(left.x1 < right.x0 for left, right in pairwise(boxes))
