@@ -8,6 +8,7 @@ from .._core.data.aliasing import Aliasing, least_norm
 from .._core.data.moments import moments
 from .._core.fitting.firth import Method, firth
 from .._core.fitting.problem import MAX_PARAMETERS, prepare
+from .._core.optimize.newton import Stopping
 from .._core.threads import numerics
 from .._input.parameters import check_choice, check_flag, check_number
 from .._typing import Array
@@ -128,7 +129,7 @@ class FirthLogisticRegression(FrequentistClassifier):
             problem, aliasing = prepare(training.design)
             ridge = self._ridge(training, aliasing) if self.alpha else None
             method = Method(self.adjustment, self.correction, ridge)
-            fit = firth(problem, link, method, self._stopping(training))
+            fit = firth(problem, link, method, Stopping(self.tol, self.max_iter))
             fitted = fitted_attributes(
                 training,
                 link,
@@ -137,7 +138,7 @@ class FirthLogisticRegression(FrequentistClassifier):
                 method="jeffreys" if method.is_penalized_likelihood(link) else self.adjustment,
                 correction=self.correction,
                 shrunk=self.alpha > 0,
-                stopping=self._stopping(training),
+                stopping=Stopping(self.tol, self.max_iter),
             )
         advice = "" if method.is_penalized_likelihood(link) else _NO_ROOT
         warn_unless_converged(fit, self.max_iter, advice)

@@ -188,11 +188,6 @@ class FrequentistClassifier(LinearClassifier):
 
         return start_on_dask(X, y, sample_weight, link=link, **self._reading_options())
 
-    def _stopping(self, training: TrainingOutline) -> Stopping:
-        # Class weights make the objective no likelihood, and a far maximum of it can predict worse
-        # than the near one, as it does in scikit-learn's check of class weights.
-        return Stopping(self.tol, self.max_iter, search=training.class_weights is None)
-
     def _mark_resampled(self) -> None:
         """Withdraw what takes resampled rows for real observations."""
         self.std_errors_ = np.full_like(self.std_errors_, np.nan)

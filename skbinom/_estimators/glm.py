@@ -180,7 +180,7 @@ class BinomialGLMClassifier(FrequentistClassifier):
                     "dispersion cannot be combined with class_weight, whose sandwich standard "
                     "errors do not rest on a dispersion. Leave one of them out."
                 )
-            stopping, warm = self._stopping(training), self._warm(training)
+            stopping, warm = Stopping(self.tol, self.max_iter), self._warm(training)
             solve = _fit_plain if is_plain else fit_penalized
             fit, aliasing, method = solve(self, training, link, stopping, warm)
             fitted = fitted_attributes(

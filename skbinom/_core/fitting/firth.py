@@ -82,7 +82,7 @@ def firth(
     if separation is None and not proves_existence(likelihood, point, information):
         separation = find_separation(given, link)
     searchable = ridge is None and solution.converged and method.is_penalized_likelihood(link)
-    if stopping.search and searchable and is_rugged(design, link, separation is not None):
+    if searchable and is_rugged(design, link, separation is not None):
         higher = highest(design, link, True, solution, partial(climb, problem, budget=stopping))
         if higher is not solution:
             solution, point = higher, likelihood(higher.theta, Need.INFORMATION)

@@ -63,7 +63,8 @@ def maximum_likelihood(
             point = Likelihood(design, Binomial(link))(edge.theta, Need.GRADIENT)
             fit = Fit.at(design, edge._replace(point=point), None)
             return replace(fit, on_boundary=edge.converged)
-    may_search = stopping.search and ascent.solution.n_iter < stopping.max_iter
+    # Where an outcome weighs less than one trial, a far maximum is only a wall around its rows.
+    may_search = min(design.totals) >= 1 and ascent.solution.n_iter < stopping.max_iter
     if may_search and not Binomial(link).is_log_concave:
         ascent = _highest(problem, link, ascent, stopping)
 

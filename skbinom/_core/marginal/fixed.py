@@ -26,7 +26,7 @@ from .climb import Maximum, climb
 
 # The curvature takes several passes over the rows for each fixed effect.
 MAX_FIXED = 1000
-_ROUGH = Stopping(1e-3, search=False)
+_ROUGH = Stopping(1e-3)
 # The scales of Gelman et al.'s (2008) weak prior, here for normal distributions.
 _SLOPE_SD, _INTERCEPT_SD = 2.5, 10.0
 # Rows carry no information on a direction if they hold less than this share of its length.

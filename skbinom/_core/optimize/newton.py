@@ -31,17 +31,15 @@ class Stopping(NamedTuple):
     max_iter: int = 1000
     """An estimate that lies between two far tails is approached by one e-fold a step, which can
     go on until about 745, where the weights underflow."""
-    search: bool = True
-    """Whether to go on from a maximum and look for a higher one, where there can be several."""
 
     def is_met(self, size: float, previous: float) -> bool:
         return size <= self.tol or previous <= size < _TINY_STEP
 
     def at_most(self, max_iter: int) -> "Stopping":
-        return Stopping(self.tol, min(max_iter, self.max_iter), self.search)
+        return Stopping(self.tol, min(max_iter, self.max_iter))
 
     def after(self, n_iter: int) -> "Stopping":
-        return Stopping(self.tol, self.max_iter - n_iter, self.search)
+        return Stopping(self.tol, self.max_iter - n_iter)
 
 
 class Solution(NamedTuple):
