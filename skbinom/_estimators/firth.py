@@ -124,12 +124,13 @@ class FirthLogisticRegression(FrequentistClassifier):
         """
         link = self._checked_link()
         self._check_parameters(link)
+        stopping = Stopping(self.tol, self.max_iter)
         with numerics():
             training = self._read_anywhere(X, y, sample_weight, link, self.alpha > 0)
             problem, aliasing = prepare(training.design)
             ridge = self._ridge(training, aliasing) if self.alpha else None
             method = Method(self.adjustment, self.correction, ridge)
-            fit = firth(problem, link, method, Stopping(self.tol, self.max_iter))
+            fit = firth(problem, link, method, stopping)
             fitted = fitted_attributes(
                 training,
                 link,
@@ -138,7 +139,7 @@ class FirthLogisticRegression(FrequentistClassifier):
                 method="jeffreys" if method.is_penalized_likelihood(link) else self.adjustment,
                 correction=self.correction,
                 shrunk=self.alpha > 0,
-                stopping=Stopping(self.tol, self.max_iter),
+                stopping=stopping,
             )
         advice = "" if method.is_penalized_likelihood(link) else _NO_ROOT
         warn_unless_converged(fit, self.max_iter, advice)

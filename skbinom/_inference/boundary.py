@@ -11,8 +11,7 @@ import pandas as pd
 from scipy import special
 
 from .._core.marginal.laplace import ExpectedLaplace, Laplace
-from .comparison import nesting
-from .labels import frame
+from .comparison import comparison_table, nesting
 from .likelihood_fit import LikelihoodFit
 from .marginal_fit import MarginalFit
 from .mixed_fit import MixedFit
@@ -100,12 +99,4 @@ def compare_marginal(analyses: Sequence[Any], test: Any, names: list[Any]) -> pd
                 f"Models {names[row - 1]!r} and {names[row]!r} are not nested maximum likelihood "
                 "fits, so no test applies. Leave out test= to compare them by AIC and BIC."
             )
-    table = {
-        "n_parameters": [_n_parameters(fit) for fit in fits],
-        "df_resid": [fit.df_resid for fit in fits],
-        "deviance": [np.nan if fit.record.is_sandwich else fit.estimator.deviance_ for fit in fits],
-        "aic": [fit.estimator.aic_ for fit in fits],
-        "bic": [fit.estimator.bic_ for fit in fits],
-    }
-    table |= zip(["statistic", "df", "p_value"], tests.T, strict=True)
-    return frame(table, names, fits[0].event)
+    return comparison_table(fits, [_n_parameters(fit) for fit in fits], tests, names)

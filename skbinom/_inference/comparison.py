@@ -93,8 +93,15 @@ def compare_fits(fits: Sequence[LikelihoodFit], test: Any, names: Any) -> pd.Dat
                 f"Models {names[row - 1]!r} and {names[row]!r} are not nested, so no test applies. "
                 "Leave out test= to compare them by AIC and BIC."
             )
+    return comparison_table(fits, [fit.design.size for fit in fits], tests, names)
+
+
+def comparison_table(
+    fits: Sequence[Any], n_parameters: list[int], tests: Array, names: Any
+) -> pd.DataFrame:
+    """A row for each fit, with its criteria and its statistic, df and p-value from ``tests``."""
     table = {
-        "n_parameters": [fit.design.size for fit in fits],
+        "n_parameters": n_parameters,
         "df_resid": [fit.df_resid for fit in fits],
         "deviance": [np.nan if fit.record.is_sandwich else fit.estimator.deviance_ for fit in fits],
         "aic": [fit.estimator.aic_ for fit in fits],

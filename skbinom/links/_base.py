@@ -10,6 +10,8 @@ from .._typing import Array
 
 # The log of the largest odds that do not overflow.
 LOG_HUGE = 708.0
+# The chance of no event at the largest odds that do not overflow.
+LEAST_Q = 1 / (1 + np.exp(LOG_HUGE))
 # Stands in for log(0), so that a count of zero times it is zero rather than NaN.
 _LOG_ZERO = -1e300
 # The log of the largest slope of a tail, whose square is still finite.

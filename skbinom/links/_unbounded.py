@@ -8,10 +8,8 @@ import numpy as np
 from scipy import special
 
 from .._typing import Array
-from ._base import LOG_HUGE, Link, Tails
+from ._base import LEAST_Q, LOG_HUGE, Link, Tails
 
-# The chance of no event at the largest odds that do not overflow.
-_LEAST_Q = 1 / (1 + np.exp(LOG_HUGE))
 # Below this, the normal distribution function is about to underflow.
 _NDTR_UNDERFLOW = -36.0
 # The log of the largest hazard, whose square is still finite.
@@ -83,7 +81,7 @@ class Logit(_JointLink):
         q = 1 / (1 + odds)
         odds *= q
         # This takes q to zero at the cap, as underflow takes p to zero in the other tail.
-        q -= _LEAST_Q
+        q -= LEAST_Q
         return q, odds
 
     def quantile(self, p: Any) -> Array:

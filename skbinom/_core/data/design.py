@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -290,6 +291,12 @@ class Design:
         """The design of the parts that a function makes of each; None if it leaves no rows."""
         parts = self.sum_parts(function)
         return Design(parts, self.basis) if parts else None
+
+    def unwhitened(self) -> Design:
+        """The same rows with any centring, but no whitening."""
+        if self.basis.whitening is None:
+            return self
+        return self.rebased(replace(self.basis, whitening=None))
 
     def keeping(self, kept: Array) -> Design:
         """The design of the coordinates that a mask keeps, with what is known of them."""

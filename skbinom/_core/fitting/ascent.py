@@ -16,7 +16,7 @@ from .problem import Problem
 from .start import Start
 
 # After this many steps, a climb that is not over asks whether its basis is what holds it up.
-_STEPS_PER_BASIS = 30
+STEPS_PER_BASIS = 30
 # A quasi-Newton climb ends with an exact step, whose length limits only the information's error.
 # That comes from the typical row, and a long column's peak is over this many times as far out.
 _PEAK_OVER_TYPICAL = 3
@@ -68,7 +68,7 @@ def climb_on(
         if solution.converged and better is problem:
             break
         problem, had_converged = better, solution.converged
-        solution = climb(problem, theta, stopping.after(n_iter).at_most(_STEPS_PER_BASIS))
+        solution = climb(problem, theta, stopping.after(n_iter).at_most(STEPS_PER_BASIS))
         n_iter, information = n_iter + solution.n_iter, factorize(solution.point.information)
         is_settled = had_converged if solution.converged else solution.n_iter <= 1
     return problem, solution._replace(n_iter=n_iter), information

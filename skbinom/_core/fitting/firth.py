@@ -18,15 +18,13 @@ from ..profile.multistart import highest, is_rugged
 from ..separation.existence import proves_existence
 from ..separation.verdict import Separation, find_separation, separation_by_level
 from .adjusted_score import solve_adjusted_score
-from .ascent import climb_on
+from .ascent import STEPS_PER_BASIS, climb_on
 from .corrections import flac, flic
 from .fit import Fit
 from .jeffreys_climb import jeffreys_start, maximize_jeffreys
 from .maximum_likelihood import maximum_likelihood
 from .problem import Problem
 
-# Nearly all climbs in a good basis end within this many steps.
-_PATIENCE = 30
 # After a step of this share of the tolerance, the information is not worth computing again.
 _UNSEEN_STEP = 0.1
 
@@ -69,7 +67,7 @@ def firth(
     if problem.design.is_small and problem.design.dense_size == problem.design.size:
         gram = factorize(problem.design.trials_gram)
         problem, theta = problem.conditioned(family, theta, gram, strict=True)
-    solution = climb(problem, theta, stopping.at_most(_PATIENCE))
+    solution = climb(problem, theta, stopping.at_most(STEPS_PER_BASIS))
     information = factorize(solution.point.information)
     problem, solution, information = climb_on(problem, link, solution, information, stopping, climb)
 

@@ -12,7 +12,7 @@ from ..model.likelihood import Likelihood
 from ..optimize.newton import Solution, Stopping, Strategy, newton
 from ..optimize.objective import Need, Point, with_ridge
 from ..optimize.quasi_newton import QuasiNewton, Secants
-from ..separation.verdict import Separation, separation_by_level
+from ..separation.verdict import Separation
 from .problem import Problem
 from .start import good_start, level_start
 
@@ -35,7 +35,7 @@ def jeffreys_start(problem: Problem, link: Link, separation: Separation | None) 
     if not (problem.pilot or _is_ample(design)):
         return level_start(design, link).theta
     start = good_start(problem, link)
-    if separation and separation_by_level(problem, link):
+    if separation and separation.is_by_level:
         return start.theta
     strategy = QuasiNewton(problem.curvature_cost, _ROUGH.tol, start.curvature, Need.GRADIENT)
     likelihood = Likelihood(design, Binomial(link))

@@ -107,7 +107,7 @@ def _highest(problem: Problem, link: Link, ascent: Ascent, stopping: Stopping) -
 
 def _fit_without_wild_rows(problem: Problem, link: Link) -> Array | None:
     """A rough fit to the rows without a wild value; None if that is all of them, or none."""
-    design = problem.design.rebased(replace(problem.design.basis, whitening=None))
+    design = problem.design.unwhitened()
     rows = sample_rows(design)
     medians = np.median(rows, axis=0)
     distances = np.ma.masked_equal(np.abs(rows - medians), 0.0)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -129,8 +129,8 @@ class FixedEffects:
 
     def _weak_precision(self) -> Array:
         """Of a slope per two standard deviations, or per step of a column with two values."""
-        basis = replace(self.design.basis, whitening=None)
-        design = self.design.rebased(basis)
+        design = self.design.unwhitened()
+        basis = design.basis
         (low, high), (means, squares) = design.extremes, design.moment_sums / sum(design.totals)
         variances = np.maximum(squares - means**2, 0)
         is_binary = np.isclose(variances, (high - means) * (means - low), rtol=1e-9, atol=0)

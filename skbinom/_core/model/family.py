@@ -10,12 +10,9 @@ import numpy as np
 
 from ..._typing import Array
 from ...links import Link, Tails
+from ...links._base import LEAST_Q, LOG_HUGE
 from ..data.design import Block
 from ..lazy import lazy
-
-# The log of the largest odds that do not overflow, and the chance of no event at those odds.
-_LOG_HUGE = 708.0
-_LEAST_Q = 1 / (1 + np.exp(_LOG_HUGE))
 
 
 class Rows:
@@ -152,14 +149,14 @@ class LogisticRows(BinomialRows):
 
     def __init__(self, block: Block, link: Link, eta: Array) -> None:
         self.block, self.link, self.eta = block, link, eta
-        is_huge = eta.size and not eta.flat[eta.argmax()] < _LOG_HUGE
-        self._capped = np.minimum(eta, _LOG_HUGE) if is_huge else eta
+        is_huge = eta.size and not eta.flat[eta.argmax()] < LOG_HUGE
+        self._capped = np.minimum(eta, LOG_HUGE) if is_huge else eta
         self._odds = np.exp(self._capped)
         q = self._odds + 1
         p = self._odds * np.reciprocal(q, out=q)
         if is_huge:
             # This takes q to zero at the cap, as underflow takes p to zero in the other tail.
-            q -= _LEAST_Q
+            q -= LEAST_Q
         self.hazards = q, p
 
     @lazy

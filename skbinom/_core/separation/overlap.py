@@ -6,7 +6,6 @@ at zero, which makes a smaller problem of the same kind out of the other rows. T
 direction is left, or when the climb has every remaining row on its own side.
 """
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -53,9 +52,7 @@ def find_cone(problem: Problem, link: Link, theta: Array | None = None) -> Cone:
     sides = problem.design.with_counts(lambda block: np.array(held_sides(block, link), dtype=float))
     if sides.has_offset:
         sides, theta = sides.without_offset(), None
-    design = sides
-    if sides.basis.whitening is not None:
-        design = sides.rebased(replace(sides.basis, whitening=None))
+    design = sides.unwhitened()
     if theta is None or not link.canonical:
         theta = np.zeros(design.size)
     search = _Search()

@@ -30,6 +30,8 @@ class Separation:
     culprits: Array
     """The columns that matter, as positions among an intercept and all the user's columns."""
     found: Cone | None = None
+    is_by_level: bool = False
+    """Whether `separation_by_level` saw it, before any climb."""
 
     @lazy
     def cone(self) -> Cone:
@@ -68,7 +70,7 @@ def separation_by_level(problem: Problem, link: Link) -> Separation | None:
     # On a large table the few suspects are cheaper to read than all the columns.
     design = whole.design if whole.design.is_small else whole.design.keeping(suspects)
     columns = _separating_columns(design, link)
-    return Separation(problem, link, columns) if columns.size else None
+    return Separation(problem, link, columns, is_by_level=True) if columns.size else None
 
 
 def _lopsided(design: Design) -> Array:
