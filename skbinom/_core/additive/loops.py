@@ -2,9 +2,9 @@
 ``node[s, i]`` and ``high[s, i]`` on the next. Importing this module loads Numba."""
 
 import numpy as np
-from numba import njit
 
 from ..._typing import Array
+from ..compiling import compiled
 
 Strands = tuple[Array, Array, Array]
 """``node``, ``low`` and ``high``, each with a row for each strand."""
@@ -15,7 +15,7 @@ _RUN = 1024
 _NEXT = np.uint32(1)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def add_values(strands: Strands, start: int, values: Array, out: Array) -> None:
     """Add to ``out`` what the rows from ``start`` take of the nodes' values."""
     stop = start + len(out)
@@ -25,7 +25,7 @@ def add_values(strands: Strands, start: int, values: Array, out: Array) -> None:
             out[i] += low[i] * values[node[i]] + high[i] * values[node[i] + _NEXT]
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def add_sums(strands: Strands, start: int, u: Array, out: Array) -> None:
     """Share each row's ``u`` out among its nodes."""
     for s in range(len(strands[0])):
@@ -35,7 +35,7 @@ def add_sums(strands: Strands, start: int, u: Array, out: Array) -> None:
             out[node[i] + _NEXT] += high[i] * u[i]
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"})
+@compiled(fastmath={"contract"})
 def add_products(
     left: Strands, right: Strands, halved: bool, start: int, w: Array, out: Array
 ) -> None:
@@ -63,12 +63,12 @@ def add_products(
                         out[r + _NEXT, c + _NEXT] += v * y
 
 
-@njit(cache=True)
+@compiled()
 def _spills(strands: Strands, start: int, stop: int) -> list[np.bool_]:
     """Whether each strand reaches a next node, as those of factors and of whole numbers do not."""
     return [strands[2][s, start:stop].any() for s in range(len(strands[2]))]
 
 
-@njit(cache=True, inline="always")
+@compiled(inline="always")
 def _run(strands: Strands, s: int, start: int, stop: int) -> Strands:
     return strands[0][s, start:stop], strands[1][s, start:stop], strands[2][s, start:stop]

@@ -5,14 +5,14 @@ Row ``i`` of the random effects' matrix ``A`` has the entries ``a[i]`` in the co
 """
 
 import numpy as np
-from numba import njit
 
 from ..._typing import Array
+from ..compiling import compiled
 
-compiled = njit(cache=True, nogil=True, error_model="numpy")
+_compiled = compiled(error_model="numpy")
 
 
-@compiled
+@_compiled
 def times(cells: Array, columns: Array, a: Array, u: Array) -> Array:
     """``A u``."""
     product = np.zeros(len(a))
@@ -22,7 +22,7 @@ def times(cells: Array, columns: Array, a: Array, u: Array) -> Array:
     return product
 
 
-@compiled
+@_compiled
 def project(cells: Array, columns: Array, a: Array, r: Array, size: int) -> Array:
     """``A' r``."""
     sums = np.zeros(size)
@@ -32,7 +32,7 @@ def project(cells: Array, columns: Array, a: Array, r: Array, size: int) -> Arra
     return sums
 
 
-@compiled
+@_compiled
 def gram(cells: Array, positions: Array, a: Array, w: Array, size: int) -> Array:
     """The entries of ``A' diag(w) A``."""
     entries = np.zeros(size)
@@ -43,7 +43,7 @@ def gram(cells: Array, positions: Array, a: Array, w: Array, size: int) -> Array
     return entries
 
 
-@compiled
+@_compiled
 def solved_rows(cells: Array, positions: Array, a: Array, inverse: Array) -> Array:
     """``A H^-1`` where ``A`` has entries, with a row for each column of ``a``."""
     solved = np.zeros((a.shape[1], len(a)))
@@ -54,7 +54,7 @@ def solved_rows(cells: Array, positions: Array, a: Array, inverse: Array) -> Arr
     return solved
 
 
-@compiled
+@_compiled
 def eliminate(starts: Array, rows: Array, n_sparse: int, entries: Array) -> bool:
     """Turn the sparse columns into those of ``L D L'``, and the rest into their Schur complement.
 
@@ -78,7 +78,7 @@ def eliminate(starts: Array, rows: Array, n_sparse: int, entries: Array) -> bool
     return True
 
 
-@compiled
+@_compiled
 def forward(starts: Array, rows: Array, n_sparse: int, factor: Array, b: Array) -> None:
     """Overwrite ``b`` with ``(L D)^-1 b``."""
     for j in range(n_sparse):
@@ -87,7 +87,7 @@ def forward(starts: Array, rows: Array, n_sparse: int, factor: Array, b: Array) 
         b[j] /= factor[starts[j]]
 
 
-@compiled
+@_compiled
 def backward(starts: Array, rows: Array, n_sparse: int, factor: Array, b: Array) -> None:
     """Overwrite ``b`` with ``L'^-1 b``."""
     for j in range(n_sparse - 1, -1, -1):
@@ -95,7 +95,7 @@ def backward(starts: Array, rows: Array, n_sparse: int, factor: Array, b: Array)
             b[j] -= factor[at] * b[rows[at]]
 
 
-@compiled
+@_compiled
 def invert(starts: Array, rows: Array, n_sparse: int, factor: Array, inverse: Array) -> None:
     """Takahashi's recurrence: the inverse's sparse columns, from its dense corner."""
     for j in range(n_sparse - 1, -1, -1):

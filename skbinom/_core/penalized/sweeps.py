@@ -12,16 +12,16 @@ return whether they got there and the threshold that they used.
 """
 
 import numpy as np
-from numba import njit
 
 from ..._typing import Array
+from ..compiling import compiled
 
-_compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+_compiled = compiled(error_model="numpy", fastmath={"reassoc", "contract"})
 # Keeps a row whose weight has underflowed from dividing zero by zero.
 _TINY = 1e-300
 
 
-@njit(cache=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _best(
     x: float, slope: float, curvature: float, lasso: float, lower: float, upper: float
 ) -> float:
