@@ -21,7 +21,13 @@ from ._inference.pooling import PooledAnalysis, pool
 from ._input.grouping import aggregate, expand
 from ._input.response import counts
 from ._report.summary import Summary
-from .exceptions import SeparationError, SeparationWarning, UnseenLevelWarning
+from .exceptions import (
+    BoundaryWarning,
+    SeparationError,
+    SeparationWarning,
+    SmallSetsWarning,
+    UnseenLevelWarning,
+)
 from .formula import Formula
 from .model_selection._bootstrap import BootstrapResult, bootstrap
 
@@ -39,6 +45,7 @@ __all__ = [
     "BinomialGLMClassifierCV",
     "BinomialMixedClassifier",
     "BootstrapResult",
+    "BoundaryWarning",
     "FirthLogisticRegression",
     "Formula",
     "MixedAnalysis",
@@ -47,6 +54,7 @@ __all__ = [
     "SeparationError",
     "SeparationResult",
     "SeparationWarning",
+    "SmallSetsWarning",
     "Summary",
     "UnseenLevelWarning",
     "aggregate",

@@ -13,7 +13,7 @@ from ..metrics._scored import Scored
 from ..metrics._totals import total
 
 # Raised whenever the fitted attributes change, with a migration such as _from_format_1.
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 class BinomialClassifier(ClassifierMixin, BaseEstimator):
@@ -106,10 +106,16 @@ class BinomialClassifier(ClassifierMixin, BaseEstimator):
             state = {p.name: p.default for p in parameters if p.default is not p.empty} | state
             if "classes_" in state:
                 state = self._from_format_1(state)
+        if version <= 2 and "classes_" in state:
+            state = self._from_format_2(state)
         super().__setstate__(state)
 
     def _from_format_1(self, state: dict[str, Any]) -> dict[str, Any]:
         """A fitted model's state in format 2. A subclass adds its own steps to its parent's."""
+        return state
+
+    def _from_format_2(self, state: dict[str, Any]) -> dict[str, Any]:
+        """Likewise, in format 3."""
         return state
 
 

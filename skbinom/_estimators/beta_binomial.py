@@ -116,7 +116,8 @@ class BetaBinomialClassifier(MarginalClassifier):
                     "with y=skbinom.counts(successes, trials=...), or use BinomialMixedClassifier."
                 )
             plain = fixed.plain_fit(problem, link)
-            found = fixed.maximum(plain, partial(maximize_beta_binomial, link, stopping), stopping)
+            maximize = partial(maximize_beta_binomial, link, stopping)
+            found = fixed.maximum(plain, maximize, training.every_level, stopping)
             if training.response.sampling:
                 meat = found.likelihood.score_products(found.parameters)
                 found = found._replace(covariance=found.covariance @ meat @ found.covariance)

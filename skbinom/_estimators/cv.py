@@ -12,7 +12,7 @@ from .._core.data.aliasing import Aliasing
 from .._core.optimize.newton import Stopping
 from .._core.penalized.elastic_net import ElasticNet
 from .._core.penalized.path import alpha_grid
-from .._core.penalized.unpenalized import kept_finite
+from .._core.penalized.unpenalized import finite_net
 from .._core.progress import progress
 from .._core.threads import numerics
 from .._input.parameters import check_choice, check_count, check_flag, check_number
@@ -155,7 +155,7 @@ class_weight, tol, max_iter
             training = self._read_training(X, y, sample_weight, every_level=True)
             folds = make_folds(self.cv, X, y, training.response, groups, self.random_state)
             shrinkage = read_shrinkage(self, training)
-            net = kept_finite(ElasticNet.of(training.design, link, shrinkage))
+            net = finite_net(training.design, link, shrinkage)
             report_separation(net, training, refuse=False, stacklevel=3)
             grids = {ratio: self._grid(net, ratio) for ratio in ratios}
             scoring = FoldScorer(training, X, link, shrinkage, self.class_weight, rougher, scorer)

@@ -15,7 +15,7 @@ from .._core.data.distributed import DaskDesign, Partitions
 from .._core.data.pilot import pilot_size, sampler
 from .._core.threads import numerics
 from .._input.dask.partitions import compute_each, partitions
-from .._input.dask.response import DaskResponse, read_coding, response_partitions
+from .._input.dask.response import DaskResponse, can_count_rows, read_coding, response_partitions
 from .._input.dask.table import PartitionReader, header
 from .._input.features import check_finite
 from .._input.response import check_both_labels
@@ -84,6 +84,8 @@ class DaskSource:
         terms, _ = Terms.learn(header(X), intercept=bool(fit_intercept), offset=offset)
         rows, responses = partitions(X, y, sample_weight), response_partitions(X, y, sample_weight)
         coding = read_coding(responses, np.empty(0), None, weight_type)
+        if weight_type == "auto" and not can_count_rows(coding, rows):
+            coding = read_coding(responses, np.empty(0), None, "sampling")._replace(overruled=True)
         check_both_labels(response := DaskResponse(coding))
         weights = class_weights(class_weight, response)
         return cls(rows, terms, PartitionReader(coding, terms.offset, weights))

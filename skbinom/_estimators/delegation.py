@@ -12,6 +12,7 @@ from .._input.grouping import outcome_rows, trial_rows
 from .._input.pipelines import parameters, unwrap
 from .._input.response import counts, is_whole
 from .._input.tables import take_rows
+from .._input.weight_guess import is_large
 from .._resampling.trials import per_unit_weight
 from .._typing import Array
 from .base import BinomialClassifier
@@ -79,7 +80,9 @@ def _fit_weighted(model: Any, X: Any, response: Response, weight_type: str) -> A
         y = counts(each.successes, failures=each.failures)
     # Left to itself, the model would guess the type from the weights of these rows alone.
     chosen = parameters(model, "weight_type")
-    guess = "frequency" if is_whole(weights).all() else "sampling"
+    guess: str | None = "sampling"
+    if is_whole(weights).all():
+        guess = None if is_large(weights.sum(), int(np.count_nonzero(weights))) else "frequency"
     if any(weight_type != (guess if value == "auto" else value) for value in chosen.values()):
         model.set_params(**dict.fromkeys(chosen, weight_type))
     return model.fit(X, y, **{argument: weights})

@@ -1,6 +1,7 @@
 """Maximum likelihood, and its ridge, lasso and elastic-net forms."""
 
 import warnings
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,15 +13,18 @@ from .._core.fitting.maximum_likelihood import limit, maximum_likelihood
 from .._core.fitting.problem import prepare
 from .._core.optimize.newton import Stopping
 from .._core.threads import numerics
+from .._core.weak_prior.mode import weak_prior_fit
+from .._core.weak_prior.prior import WeakPrior
 from .._input.parameters import check_choice, check_flag, check_number
 from .._typing import Array
-from ..exceptions import SeparationError, SeparationWarning
+from ..exceptions import BoundaryWarning, SeparationError, SeparationWarning, SmallSetsWarning
 from ..links import Link
 from .frequentist import FrequentistClassifier, fitted_attributes, warn_unless_converged
 from .notes import standardisation_advice
 from .penalty import fit_penalized
 from .separation import describe_separation
 from .training import TrainingOutline
+from .traps import on_the_boundary, small_sets
 
 
 class BinomialGLMClassifier(FrequentistClassifier):
@@ -56,16 +60,17 @@ class BinomialGLMClassifier(FrequentistClassifier):
     weight_type : {"auto", "frequency", "sampling"}, default="auto"
         What ``sample_weight`` holds: how often each row occurs; or survey, propensity or boosting
         weights, whose scale changes nothing and whose standard errors are the sandwich of R's
-        ``svyglm``. ``"auto"`` takes whole numbers for frequencies and any others for sampling
-        weights; with proportions it takes them for the trials.
+        ``svyglm``. ``"auto"`` takes whole numbers for frequencies, unless they are large and equal
+        rows of ``X`` seldom hold both outcomes; with proportions it takes them for the trials.
     class_weight : dict or "balanced", optional
         Weights for the two outcomes. Standard errors are then sandwich estimates.
     dispersion : float or "pearson", default=1.0
         What the covariance is multiplied by. ``"pearson"`` is R's ``quasibinomial``.
-    on_separation : {"firth", "limit", "raise"}, default="firth"
-        What to do when no maximum likelihood estimate exists: warn and return the fit of
-        ``FirthLogisticRegression(correction="flac")``; warn and keep the likelihood's limit; or
-        raise `SeparationError`. With a bounded link, ``"firth"`` gives the limit.
+    on_separation : {"prior", "firth", "limit", "raise"}, default="prior"
+        What to do when no maximum likelihood estimate exists. The first three warn, and return
+        the mode under a weak Cauchy prior; the fit of
+        ``FirthLogisticRegression(correction="flac")``; or the likelihood's limit. The last raises
+        `SeparationError`. With a bounded link, ``"firth"`` gives the limit.
     warm_start : bool, default=False
         Start from the previous fit's coefficients.
     tol : float, default=1e-8
@@ -90,7 +95,7 @@ class BinomialGLMClassifier(FrequentistClassifier):
         Whether the maximum likelihood estimate fails to exist. With a penalty or bounds, whether
         the columns that they leave free separate the data.
     on_boundary_ : bool
-        Whether a bounded link's optimum has a fitted probability of 0 or 1.
+        Whether a bounded link's optimum has a fitted probability of 0 or 1, which `fit` warns of.
     converged_ : bool
     n_iter_ : int
     loglik_, deviance_, null_deviance_, df_resid_, df_null_, aic_, bic_, dispersion_ : float
@@ -123,7 +128,7 @@ class BinomialGLMClassifier(FrequentistClassifier):
         weight_type: str = "auto",
         class_weight: dict[Any, float] | str | None = None,
         dispersion: float | str = 1.0,
-        on_separation: str = "firth",
+        on_separation: str = "prior",
         warm_start: bool = False,
         tol: float = 1e-8,
         max_iter: int = 1000,
@@ -194,6 +199,12 @@ class BinomialGLMClassifier(FrequentistClassifier):
                 stopping=stopping,
                 dispersion=self.dispersion,
             )
+            caution = small_sets(training) if method in ("ml", "prior", "limit") else None
+        if caution:
+            fitted["record_"] = replace(fitted["record_"], caution=caution)
+            warnings.warn(caution, SmallSetsWarning, stacklevel=2)
+        if fit.on_boundary and not fitted["record_"].shrunk:
+            warnings.warn(on_the_boundary(link), BoundaryWarning, stacklevel=2)
         warn_unless_converged(fit, self.max_iter)
         self._replace_fit(fitted)
         return self
@@ -212,7 +223,7 @@ class BinomialGLMClassifier(FrequentistClassifier):
         check_number("l1_ratio", self.l1_ratio, 0, 1)
         check_flag("standardize", self.standardize)
         check_flag("warm_start", self.warm_start)
-        check_choice("on_separation", self.on_separation, ("firth", "limit", "raise"))
+        check_choice("on_separation", self.on_separation, ("prior", "firth", "limit", "raise"))
         if isinstance(self.dispersion, str):
             check_choice("dispersion", self.dispersion, ("pearson",))
         else:
@@ -241,6 +252,21 @@ def _fit_plain(
         return found, aliasing, "ml"
 
     cause = describe_separation(found, training)
+    if model.on_separation == "prior":
+        inference = (
+            "FirthLogisticRegression"
+            if link.unbounded
+            else "FirthLogisticRegression with the logit link"
+        )
+        outcome = (
+            "The fit is the mode under a weak Cauchy prior, which keeps it finite and barely moves "
+            f"the other effects. For inference, prefer {inference}; for prediction, a penalty "
+            "(alpha > 0, or BinomialGLMClassifierCV)."
+        )
+        warnings.warn(f"{cause} {outcome}", SeparationWarning, stacklevel=3)
+        prior = WeakPrior.of(problem.design, aliasing, training.every_level())
+        fit = weak_prior_fit(problem, link, prior, stopping)
+        return replace(fit, separation=found), aliasing, "prior"
     if model.on_separation == "firth" and link.unbounded:
         outcome = (
             "Firth's method with the FLAC correction was used instead; fit "

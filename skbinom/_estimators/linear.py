@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._core.linalg.matrix import Matrix
 from .._input.parameters import check_count, check_flag, check_number
 from .._input.response import check_length, read_response
+from .._input.tables import read_table
 from .._typing import Array
 from ..formula._terms import Terms
 from ..links import Link, get_link
@@ -156,7 +157,7 @@ def read_again(model: LinearClassifier, X: Any, y: Any, sample_weight: Any = Non
     weight_type = record.weight_type or "frequency"
     response = read_response(y, sample_weight, classes=np.empty(0), weight_type=weight_type)
     check_length(response, features.x.shape[0], "X")
-    return assemble(record.terms, features, response, record.class_weights)
+    return assemble(record.terms, features, response, record.class_weights, read_table(X))
 
 
 def linear_attributes(
@@ -184,6 +185,7 @@ def linear_attributes(
             training.is_grouped,
             terms=terms,
             weight_type=response.weight_type,
+            weights_overruled=response.overruled,
             class_weights=training.class_weights,
             alias_shift=predictor - beta if np.count_nonzero(aliased) else None,
             means=training.means,

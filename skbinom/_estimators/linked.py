@@ -1,6 +1,7 @@
 """Prediction from a linear predictor and a link."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,10 @@ class LinkClassifier(BinomialClassifier):
     def weight_type_(self) -> str | None:
         """``"frequency"`` or ``"sampling"``; None for no weights, or for the trials."""
         return self.record_.weight_type
+
+    def _from_format_2(self, state: dict[str, Any]) -> dict[str, Any]:
+        # A copy of the record has the fields that have since been added, at their defaults.
+        return super()._from_format_2(state) | {"record_": replace(state["record_"])}
 
     def _map_rows(self, X: Any, function: Callable[[Array], Any], width: int) -> Array:
         """The ``width`` columns that a function gives for the rows' linear predictors."""

@@ -65,7 +65,8 @@ class MarginalClassifier(FrequentistClassifier):
             height = found.likelihood(found.parameters).value
             warnings.warn(
                 f"{describe_separation(separation, training)} Those coefficients were given a weak "
-                "prior, which keeps them finite; the rest of the model rests on the other rows.",
+                "Cauchy prior, which keeps them finite; the rest of the model rests on the other "
+                "rows.",
                 SeparationWarning,
                 stacklevel=3,
             )

@@ -24,9 +24,9 @@ from ..links import Link
 from .marginal import MarginalClassifier
 from .mixed_fit import (
     at_infinite_variance,
+    measure_laplace,
     random_attributes,
     read_integration,
-    warn_if_poorly_approximated,
 )
 from .mixed_summary import summarize
 from .random_terms import FittedTerm, RandomDesign, check_distinct, split
@@ -50,9 +50,10 @@ class BinomialMixedClassifier(MarginalClassifier):
     link : str or Link, default="logit"
         Any link but the bounded ``"log"`` and ``"identity"``.
     integration : {"auto", "laplace"} or int, default="auto"
-        With one term of one effect, ``"auto"`` gives the integral itself, by adding points of
-        adaptive quadrature until the estimates stop moving, and a number sets the points.
-        Other models take Laplace's approximation, with the observed information.
+        ``"auto"`` gives the integral itself where the groups are nested and a row has up to three
+        random effects, as with ``(x + z | g)`` or ``(1 | a/b/c)``. Other models take Laplace's
+        approximation, whose error is then measured. A number sets the points of Gauss-Hermite
+        quadrature, for one term of one effect.
     fit_intercept : bool, default=True
     offset : str or int, optional
         The name or position of a column of ``X`` whose coefficient is fixed at 1.
@@ -73,9 +74,12 @@ class BinomialMixedClassifier(MarginalClassifier):
     icc_ : float
         The intraclass correlation: the random effects' share of the latent variance.
     integration_ : int or str
-        The number of points that was used, or ``"laplace"``. It is ``"laplace-expected"`` where a
+        The most points along one effect, or ``"laplace"``. It is ``"laplace-expected"`` where a
         heavy-tailed link left that no maximum, so that the expected information took the place
         of the observed, and ``"limit"`` with an infinite variance.
+    laplace_error_ : float
+        Where ``"auto"`` had to approximate, about the most standard errors by which that has
+        moved an estimate; otherwise NaN. Over 0.5, there is a warning.
     classes_, coef_, coef_names_, intercept_, aliased_, link_
         The fixed effects, as in `BinomialGLMClassifier`.
     covariance_, std_errors_ : ndarray
@@ -104,6 +108,9 @@ class BinomialMixedClassifier(MarginalClassifier):
     satterthwaite_: Satterthwaite
     singular_: bool
     integration_: int | str
+    laplace_error_: float
+    _rule: tuple[int, list[Array]] | None
+    """For the integral itself: the rung of its fineness, and the axes of each term."""
 
     def __init__(
         self,
@@ -164,10 +171,10 @@ class BinomialMixedClassifier(MarginalClassifier):
             model = MixedModel(Binomial(link), parts, effects, n_points, stopping)
             plain = fixed.plain_fit(problem, link)
             try:
-                found = fixed.maximum(plain, model.maximize, stopping)
+                found = fixed.maximum(plain, model.maximize, training.every_level, stopping)
                 random = random_attributes(designs, model, fixed, found)
-                if self.integration == "auto" and n_points == 1:
-                    warn_if_poorly_approximated(designs, model, fixed, found)
+                if n_points is None and parts and isinstance(random["integration_"], str):
+                    random["laplace_error_"] = measure_laplace(designs, fixed, found)
             except InfiniteVariance as error:
                 found, random = at_infinite_variance(designs, error, fixed, link)
             fitted = self._attributes(training, link, fixed, plain, found, "mixed")
@@ -176,6 +183,9 @@ class BinomialMixedClassifier(MarginalClassifier):
             fitted["record_"] = replace(fitted["record_"], limits=limits[not terms.intercept :])
         self._replace_fit(fitted | random)
         return self
+
+    def _from_format_2(self, state: dict[str, Any]) -> dict[str, Any]:
+        return super()._from_format_2(state) | {"laplace_error_": np.nan, "_rule": None}
 
     @property
     def random_covariances_(self) -> dict[str, Array]:

@@ -9,7 +9,10 @@ from scipy import linalg
 
 from .._core.marginal.averaging import latent_scale
 from .._core.marginal.climb import Maximum
+from .._core.marginal.exact import MAX_EFFECTS
 from .._core.marginal.fixed import FixedEffects
+from .._core.marginal.integral import Integral
+from .._core.marginal.laplace_error import laplace_errors
 from .._core.marginal.mixed import InfiniteVariance, MixedModel
 from .._core.marginal.satterthwaite import Satterthwaite
 from .._core.marginal.unbounded import Unbounded
@@ -21,20 +24,22 @@ from .random_terms import FittedTerm, RandomDesign, joined, owners
 
 # The weights of further points underflow.
 MAX_POINTS = 1000
+# An estimate that is out by this many standard errors has a 95% interval that covers 92%.
+_NOTABLE_SHIFT = 0.5
 # What stands for an infinite standard deviation in predictions, in units of the link's scale,
 # and how far inside its range a known group's effect is then put.
 _HUGE_SD, _MARGIN = 1e6, 40.0
 
 
 def read_integration(integration: Any, n_effects: int) -> int | None:
-    """The points for each group: 1 for Laplace, and None for as many as the integral takes."""
+    """The points for each group: 1 for Laplace, and None for the integral if it can be had."""
     if isinstance(integration, str):
         if integration not in ("auto", "laplace"):
             raise ValueError(
                 f"integration={integration!r} is unknown. Use 'auto', 'laplace' or a number of "
                 "points."
             )
-        return None if integration == "auto" and n_effects == 1 else 1
+        return None if integration == "auto" else 1
     check_count("integration", integration)
     if integration > MAX_POINTS:
         raise ValueError(f"integration={integration} is over {MAX_POINTS}. Use 'auto'.")
@@ -54,7 +59,11 @@ def random_attributes(
     designs: Sequence[RandomDesign], model: MixedModel, fixed: FixedEffects, found: Maximum
 ) -> dict[str, Any]:
     """The terms' covariances and modes, and the degrees of freedom that they leave."""
-    likelihood, effects, theta = found.likelihood, model.effects, found.parameters[fixed.size :]
+    likelihood, effects, theta = (
+        found.likelihood,
+        found.likelihood.effects,
+        found.parameters[fixed.size :],
+    )
     given = likelihood.conditional(found.parameters)
     if given is None:
         raise ValueError(
@@ -73,23 +82,33 @@ def random_attributes(
         "random_terms_": [FittedTerm(*term) for term in zip(designs, *fields, strict=True)],
         "singular_": not factor.diagonal().all(),
         "integration_": likelihood.method,
-        "satterthwaite_": Satterthwaite.at(likelihood, given, found.covariance).mapped(
+        "laplace_error_": np.nan,
+        "_rule": (likelihood.rung, effects.axes) if isinstance(likelihood, Integral) else None,
+        "satterthwaite_": Satterthwaite.at(likelihood, given, model.effects).mapped(
             fixed.to_beta, fixed.design.basis.positions
         ),
     }
 
 
-def warn_if_poorly_approximated(
-    designs: Sequence[RandomDesign], model: MixedModel, fixed: FixedEffects, found: Maximum
-) -> None:
-    for part in model.poorly_approximated(fixed.block, found.parameters[fixed.size :])[:1]:
+def measure_laplace(designs: Sequence[RandomDesign], fixed: FixedEffects, found: Maximum) -> float:
+    """How many standard errors Laplace's approximation is out by. It warns if that matters."""
+    likelihood, p = found.likelihood, fixed.size
+    shares = laplace_errors(likelihood, likelihood.conditional(found.parameters), found.covariance)
+    to_user = linalg.block_diag(fixed.to_beta, np.eye(len(found.parameters) - p))
+    errors = np.sqrt(np.vecdot(to_user @ found.covariance, to_user))
+    shares = shares @ to_user.T / np.where(errors > 0, errors, np.inf)
+    shifts = np.abs(shares.sum(axis=0))
+    if (shift := float(shifts.max())) > _NOTABLE_SHIFT:
+        own = np.abs(shares[:, shifts.argmax()])
+        part = np.argmax([own[term.slots].sum() for term in likelihood.effects.terms])
         warnings.warn(
-            f"The variance of ({designs[owners(designs)[part]].name}) is large and many of its "
-            "groups have a single outcome. Laplace's approximation, which this model needs, can "
-            "then be far off. A model with one random effect is integrated exactly; to accept "
-            "the approximation, pass integration='laplace'.",
+            f"This model needs Laplace's approximation, which has moved an estimate by about "
+            f"{shift:.1f} standard errors, mostly through ({designs[owners(designs)[part]].name}). "
+            f"Nested terms with up to {MAX_EFFECTS} effects in all are integrated exactly; to "
+            "accept the approximation, pass integration='laplace'.",
             stacklevel=3,
         )
+    return shift
 
 
 def at_infinite_variance(
@@ -120,6 +139,8 @@ def at_infinite_variance(
         "random_terms_": [FittedTerm(design, np.full((1, 1), sd), modes, modes * np.nan, np.inf)],
         "singular_": False,
         "integration_": "limit",
+        "laplace_error_": np.nan,
+        "_rule": None,
         "satterthwaite_": Satterthwaite.unlimited(),
     }
     return Maximum(None, parameters, limit.value, unknown, 1, True), fitted

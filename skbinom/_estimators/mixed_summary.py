@@ -46,8 +46,15 @@ def random_lines(model: BinomialMixedClassifier) -> list[str]:
     if isinstance(model.integration_, str):
         detail = " with the expected information" * (model.integration_ != "laplace")
         lines.append(f"Integrated by Laplace's approximation{detail}.")
+        if not np.isnan(model.laplace_error_):
+            lines[-1] += f" It moves estimates by up to {model.laplace_error_:.2f} standard errors."
     else:
-        lines.append(f"Integrated by adaptive quadrature with {model.integration_} points.")
+        points = (
+            f"up to {model.integration_} points an effect"
+            if model._rule
+            else f"{model.integration_} points"
+        )
+        lines.append(f"Integrated by adaptive quadrature with {points}.")
     if model.singular_:
         lines.append("The fit is singular: a variance is 0, or effects are perfectly correlated.")
     return lines[np.isnan(model.icc_).item() :]

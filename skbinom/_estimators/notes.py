@@ -48,7 +48,7 @@ def wald_note(model: FrequentistClassifier, level: float) -> list[str]:
     if np.isnan(model.std_errors_).all():
         return []
     note = f"Wald {'z' if record.wald_df == np.inf else 't'} tests and {100 * level:g}% intervals."
-    if record.method == "jeffreys" and not record.is_sandwich:
+    if record.method in ("jeffreys", "prior") and record.link.unbounded and not record.is_sandwich:
         note += " In small samples, prefer the profile intervals of skbinom.analyze."
     return [note]
 
@@ -65,7 +65,9 @@ def notes(model: FrequentistClassifier, names: Sequence[str]) -> list[str]:
         lines.append(f"Offset, with its coefficient fixed at 1: {columns[record.offset]}")
     if model.separated_:
         shown = "its limit" if record.method == "limit" else "a bias-reduced fit"
-        if record.method in ("penalized", "bounded"):
+        if record.method == "prior":
+            shown = "the mode under a weak Cauchy prior, on which the errors and tests also rest"
+        elif record.method in ("penalized", "bounded"):
             shown = "finite under a weak prior on the free slopes"
         lines.append(
             f"The data are separated, so no maximum likelihood estimate exists; this is {shown}."
@@ -86,6 +88,8 @@ def notes(model: FrequentistClassifier, names: Sequence[str]) -> list[str]:
             "The penalty biases the estimates towards 0, so there are no standard errors, "
             "tests, AIC or BIC."
         )
+    if record.caution:
+        lines.append(record.caution)
     lines += record.weight_notes
     if record.is_sandwich:
         lines.append(

@@ -15,7 +15,7 @@ from .._core.linalg.stored import as_matrix
 from .._core.optimize.newton import Stopping
 from .._core.penalized.elastic_net import ElasticNet, Shrinkage
 from .._core.penalized.path import fit_path
-from .._core.penalized.unpenalized import kept_finite
+from .._core.penalized.unpenalized import finite_net
 from .._core.threads import numerics
 from .._input.grouping import outcome_rows
 from .._input.tables import take_rows
@@ -85,7 +85,7 @@ class FoldScorer:
         test, scores, converged = test[self.training.response.trials[test] > 0], [], True
         with numerics():
             part = self.training.take(train, self.class_weight)
-            net = kept_finite(ElasticNet.of(part.design, self.link, self.shrinkage))
+            net = finite_net(part.design, self.link, self.shrinkage)
             for l1_ratio, alphas, betas, _ in paths:
                 path = whole_path(net, part, l1_ratio, alphas, self.stopping, betas, on_fit)
                 _average_unseen_levels(path.betas, part)

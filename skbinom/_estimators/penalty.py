@@ -11,7 +11,7 @@ from .._core.fitting.maximum_likelihood import maximum_likelihood
 from .._core.fitting.problem import prepare
 from .._core.optimize.newton import Stopping
 from .._core.penalized.elastic_net import ElasticNet, Shrinkage
-from .._core.penalized.unpenalized import PRIOR_SCALE, kept_finite
+from .._core.penalized.unpenalized import finite_net
 from .._core.progress import progress
 from .._typing import Array
 from ..exceptions import SeparationError, SeparationWarning
@@ -26,21 +26,21 @@ def read_shrinkage(model: Any, training: TrainingOutline) -> Shrinkage:
     terms, basis = training.terms, training.design.basis
     lower, upper = read_bounds(model.bounds, terms)
     factors = read_factors(model.penalty_factor, terms)
-    is_level, blocks = terms.is_level, []
+    is_level, blocks, references = terms.is_level, [], []
     for term in terms.terms if is_level.any() else ():
         if not (columns := np.array(term.columns, dtype=int)[is_level[term.columns]]).size:
             continue
         blocks.append(np.searchsorted(basis.positions, columns + 1))
         is_free = not factors[columns].any() and np.isinf([lower[columns], upper[columns]]).all()
         if is_free and basis.intercept and term.kind == "factor" and term.reference is None:
-            # With no penalty to share the intercept out among the levels, one is the reference.
-            factors[columns[0]] = np.inf
+            references.append(int(blocks[-1][0]))
     return Shrinkage(
         model.standardize,
         np.append(0.0, factors)[basis.positions],
         np.append(-np.inf, lower)[basis.positions],
         np.append(np.inf, upper)[basis.positions],
         blocks,
+        references,
     )
 
 
@@ -65,8 +65,7 @@ def fit_penalized(
             if ((shrinkage.lower <= warm) & (warm <= shrinkage.upper)).all():
                 return plain, aliasing, "ml"
 
-    net = ElasticNet.of(design, link, shrinkage)
-    net = kept_finite(net) if may_separate else net
+    net = (finite_net if may_separate else ElasticNet.of)(design, link, shrinkage)
     report_separation(net, training, refuse=model.on_separation == "raise", stacklevel=4)
     fit = fit_with_progress(net, model.alpha, model.l1_ratio, stopping, warm)
     method = "penalized" if model.alpha or net.separation else "bounded"
@@ -94,5 +93,5 @@ def report_separation(
     remedy = "Penalise them (alpha > 0 and penalty_factor > 0), bound them, or merge sparse levels."
     if refuse:
         raise SeparationError(f"{cause} {remedy}")
-    outcome = f"The unpenalised slopes were given a weak normal prior, of scale {PRIOR_SCALE}."
+    outcome = "The unpenalised slopes were given a weak Cauchy prior."
     warnings.warn(f"{cause} {outcome} {remedy}", SeparationWarning, stacklevel=stacklevel)

@@ -15,6 +15,7 @@ from ..links import Link
 _TITLES = {
     "ml": "Binomial regression",
     "limit": "Binomial regression at the likelihood's limit",
+    "prior": "Binomial regression under a weak prior",
     "penalized": "Penalised binomial regression",
     "bounded": "Binomial regression with bounds",
     "jeffreys": "Firth regression (Jeffreys' penalty)",
@@ -65,6 +66,10 @@ class FitRecord:
     """Of the intercept, if fitted, and every column, for a likelihood fit that has one."""
     means: Array | None = None
     """Of the model's columns over the training trials; None if saved in format 1."""
+    weights_overruled: bool = False
+    """Whether whole numbers were taken for sampling weights, because of the data."""
+    caution: str | None = None
+    """A warning that the summary repeats."""
 
     @lazy
     def median_eta(self) -> float:
@@ -97,4 +102,10 @@ class FitRecord:
             return []
         if self.weight_type == "frequency":
             return ["Frequency weights: each row counts as many times as its weight."]
-        return ["Sampling weights: only their ratios matter, and each row counts once."]
+        notes = ["Sampling weights: only their ratios matter, and each row counts once."]
+        if self.weights_overruled:
+            notes.append(
+                "They are whole numbers, but heavy rows seldom have a twin with the other outcome, "
+                "as frequencies would. If they do count rows, pass weight_type='frequency'."
+            )
+        return notes

@@ -19,12 +19,13 @@ from .._input.parameters import check_flag, check_number
 from .._input.pipelines import (
     check_offset_unaltered,
     chosen_weight_type,
+    formula_within,
     output_names,
     transformed,
     unwrap,
 )
-from .._input.response import read_training_response
 from .._input.tables import as_table, read_table
+from .._input.weight_guess import read_weighted_response
 from .._report.summary import Summary
 from .._resampling.draws import generator, works_on_counts
 from .._resampling.samplers import resample, seeded
@@ -73,7 +74,7 @@ class ResampledClassifier(MetaEstimatorMixin, BinomialClassifier):
     weight_type : {"auto", "frequency", "sampling"}, default="auto"
         The sampler sees frequencies as repeated rows. Sampling weights go with their rows, and
         an invented row takes that of its nearest neighbour. ``"auto"`` defers to the estimator's
-        ``weight_type`` if one is set, and otherwise takes whole numbers for frequencies.
+        ``weight_type`` if one is set, and otherwise guesses as `BinomialGLMClassifier` does.
     random_state : int or RandomState, optional
         Seeds the folds, and a sampler or estimator that has no seed. Without it, the fit is as
         reproducible as those two are.
@@ -138,9 +139,11 @@ class ResampledClassifier(MetaEstimatorMixin, BinomialClassifier):
         """
         self._check_parameters()
         X = as_table(X)
-        n_rows, n_columns = read_table(X).shape
+        n_columns = read_table(X).shape[1]
         weight_type = chosen_weight_type(self.weight_type, self.estimator)
-        response = read_training_response(y, sample_weight, n_rows, weight_type)
+        response = read_weighted_response(
+            y, sample_weight, X, weight_type, formula_within(self.estimator)
+        )
         if not all(response.totals):
             raise ValueError("y has only one class of outcome. Pass both successes and failures.")
         estimator, sampler, rng = self._seeded()

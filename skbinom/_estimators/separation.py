@@ -6,10 +6,11 @@ from typing import Any, Literal
 import numpy as np
 
 from .._core.fitting.problem import prepare
-from .._core.separation.verdict import Separation, find_separation
+from .._core.separation.verdict import Separation, find_separation, separating_columns
 from .._core.threads import numerics
 from .._input.parameters import check_flag
 from .._typing import Array
+from ..formula._terms import Terms
 from ..links import Link, get_link
 from .training import INTERCEPT, TrainingOutline, read_training
 
@@ -92,11 +93,41 @@ def detect_separation(
 
 
 def describe_separation(separation: Separation, training: TrainingOutline) -> str:
-    """A sentence that names the columns that matter."""
-    columns = training.labels(separation.culprits[separation.culprits > 0]) or [INTERCEPT]
-    more = len(columns) - _MOST_NAMED
-    listed = ", ".join(columns[:_MOST_NAMED]) + f" and {more} more" * (more > 0)
+    """A sentence that names what separates the data."""
+    if names := _separating_alone(separation, training):
+        more = len(names) - _MOST_NAMED
+        cause = ", ".join(names[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
+    else:
+        positions = separation.culprits if separation.found is None else separation.jointly()
+        names = _term_names(training.terms, positions[positions > 0] - 1) or [INTERCEPT]
+        listed = ", ".join(names) if len(names) <= _MOST_NAMED else "many columns"
+        cause = listed if len(names) == 1 else f"a combination of {listed}"
     return (
-        f"The data are separated by {listed}: some rows are predicted perfectly, so no maximum "
+        f"The data are separated by {cause}: some rows are predicted perfectly, so no maximum "
         "likelihood estimate exists."
     )
+
+
+def _term_names(terms: Terms, columns: Array) -> list[str]:
+    if terms.is_plain:
+        return [terms.names[j] for j in columns]
+    return [term.name for term in terms.terms if np.isin(term.columns, columns).any()]
+
+
+def _separating_alone(separation: Separation, training: TrainingOutline) -> list[str]:
+    """The columns and levels that do it by themselves, reference levels among them."""
+    terms, link, culprits = training.terms, separation.link, separation.culprits
+    if terms.is_plain:
+        return training.labels(culprits[culprits > 0]) if separation.found is None else []
+    whole, (design, *_) = training.uncoded
+    # A penalty or a bound holds back the columns that the problem lacks.
+    free = (separation.problem.whole or separation.problem).design.basis.columns
+    widths = [len(term.columns) for term in whole.terms]
+    is_free = np.repeat([np.isin(term.columns, free).any() for term in terms.terms], widths)
+    is_pure = np.zeros(whole.width + 1, dtype=bool)
+    is_pure[design.basis.positions] = (design.outcome_sums == 0).any(axis=0)
+    # One level of two parts the outcomes whenever the other does.
+    is_named = is_free & (is_pure[1:] | ~whole.is_level)
+    columns = [j - 1 for j in separating_columns(design, link) if j and is_named[j - 1]]
+    own = {name.replace("[T.", "["): name for name in terms.names}
+    return [own.get(whole.names[j], whole.names[j]) for j in columns]

@@ -5,14 +5,18 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import linalg, sparse
 
 from .._core.data.design import Block, Design, Part
 from .._core.data.response import Response, ResponseTotals
+from .._core.lazy import lazy
+from .._core.weak_prior.prior import EveryLevel
 from .._input.features import Features, check_finite
 from .._input.parameters import check_number
-from .._input.response import read_training_response
-from .._input.tables import read_table
+from .._input.tables import Table, read_table
+from .._input.weight_guess import read_weighted_response
 from .._typing import Array
+from ..formula._every_level import coding_of
 from ..formula._terms import Terms
 
 INTERCEPT = "(Intercept)"
@@ -47,6 +51,15 @@ class TrainingOutline:
         names = self.terms.names
         return [names[j - 1] if j else INTERCEPT for j in positions]
 
+    def every_level(self) -> EveryLevel:
+        """The design in which no factor has a reference or contrasts."""
+        return self.uncoded[1]
+
+    @lazy
+    def uncoded(self) -> tuple[Terms, EveryLevel]:
+        """`every_level`, after its terms."""
+        return self.terms, EveryLevel(self.design)
+
 
 @dataclass(frozen=True)
 class Training(TrainingOutline):
@@ -55,6 +68,22 @@ class Training(TrainingOutline):
     response: Response
     features: Features
     """The model's columns."""
+    table: Table | None = None
+    """What they were made of."""
+
+    @lazy
+    def uncoded(self) -> tuple[Terms, EveryLevel]:
+        terms = self.terms
+        if terms.is_plain or (whole := terms.with_every_level()).width == terms.width:
+            return terms, EveryLevel(self.design)
+        x = whole.transform(self.table, "ignore").x
+        design = Design.of(x, self.response, terms.intercept, whole.offset, self.class_weights)
+        parts = [coding_of(term) for term in terms.terms if term.products and term.kind != "offset"]
+        if terms.intercept:
+            parts.insert(0, (np.ones((1, 1)), np.empty((1, 0))))
+        codings, omitted = zip(*parts, strict=True)
+        coding = sparse.csr_array(sparse.block_diag(codings))
+        return whole, EveryLevel(design, coding, linalg.block_diag(*omitted))
 
     def take(self, rows: Array, class_weight: Any) -> "Training":
         """The training data of some of the rows, with the terms and means of them all."""
@@ -82,7 +111,7 @@ def read_training(
 ) -> Training:
     """Learn the terms from a raw table. The last two options are those of `Terms.learn`."""
     table = read_table(X)
-    response = read_training_response(y, sample_weight, table.shape[0], weight_type)
+    response = read_weighted_response(y, sample_weight, table.source, weight_type, formula)
     terms, features = Terms.learn(
         table,
         formula,
@@ -92,11 +121,15 @@ def read_training(
         offset=offset,
         allow=allow,
     )
-    return assemble(terms, features, response, class_weights(class_weight, response))
+    return assemble(terms, features, response, class_weights(class_weight, response), table)
 
 
 def assemble(
-    terms: Terms, features: Features, response: Response, weights: tuple[float, float] | None
+    terms: Terms,
+    features: Features,
+    response: Response,
+    weights: tuple[float, float] | None,
+    table: Table,
 ) -> Training:
     """The training data, after one pass that checks and measures the model's columns."""
     design = Design.of(features.x, response, terms.intercept, terms.offset, weights)
@@ -116,7 +149,7 @@ def assemble(
             check_finite(features)
         check_offset(powers, features.label(terms.offset))
     return Training(
-        terms, response, design, weights, column_means(totals, terms, response), features
+        terms, response, design, weights, column_means(totals, terms, response), features, table
     )
 
 

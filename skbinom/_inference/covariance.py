@@ -38,7 +38,7 @@ def sandwich(fit: LikelihoodFit, cov: str, clusters: Array | None) -> Uncertaint
         meat, df = _cluster_meat(fit, cov, pd.factorize(used)[0])
         name = f"clustered {cov}"
     if fit.estimator.separated_:
-        meat += root.T @ fit.design.sum(partial(_unseen_meat, fit)) @ root
+        meat += root.T @ (fit.design.sum(partial(_unseen_meat, fit)) + fit.prior_precision) @ root
     if cov == "HC1":
         meat *= (response.n_observations - (clusters is not None)) / np.float64(fit.df_resid)
     return Uncertainty(root @ root_of(meat), name, df)

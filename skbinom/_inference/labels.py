@@ -49,6 +49,16 @@ def event_of(response: Response) -> str:
     return show(response.classes.tolist()[1]) if response.form == "labels" else "success"
 
 
+def event_with_caveat(estimator: Any, response: Response) -> str:
+    """The event, and anything else that every table of a linear classifier rests on."""
+    caveats, method = [], estimator.record_.method
+    if estimator.separated_ and method in ("prior", "mixed", "beta-binomial"):
+        caveats.append("under a weak prior")
+    if estimator.on_boundary_:
+        caveats.append("no errors on the link's boundary")
+    return "; ".join([event_of(response), *caveats])
+
+
 def event_title(event: str) -> str:
     return f"Event: {event}"
 

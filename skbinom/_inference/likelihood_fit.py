@@ -13,14 +13,18 @@ from .._core.fitting.corrections import Augmented
 from .._core.fitting.firth import Method, firth
 from .._core.fitting.problem import prepare
 from .._core.fitting.start import level_start
-from .._core.linalg.curvature import Cholesky
+from .._core.linalg.arrow import plus_leading
+from .._core.linalg.curvature import Cholesky, made_positive
 from .._core.model.family import Binomial
 from .._core.model.likelihood import Likelihood
 from .._core.optimize.newton import Stopping, newton
 from .._core.optimize.objective import Need, Point, along
 from .._core.profile.bounds import profile
 from .._core.profile.multistart import is_rugged
-from .._core.profile.peak import RegressionPeak
+from .._core.profile.peak import Peak, RegressionPeak
+from .._core.profile.posterior import PosteriorPeak
+from .._core.weak_prior.mode import posterior_mode
+from .._core.weak_prior.prior import WeakPrior
 from .._estimators.frequentist import FrequentistClassifier
 from .._estimators.training import Training
 from .._input.parameters import check_choice
@@ -30,7 +34,7 @@ from .aliased import AliasedEstimates
 from .covariance import SANDWICHES, read_clusters, sandwich
 from .dispatch import Request, not_the_training_data
 from .estimates import Uncertainty, row_lengths
-from .labels import event_of
+from .labels import event_with_caveat
 from .training_data import check_likelihood
 from .variables import Variables
 
@@ -52,7 +56,10 @@ class LikelihoodFit(AliasedEstimates):
         self.estimator, self.training, self.variables = estimator, training, variables
         self.record = record = estimator.record_
         self.link, self.has_intercept, self.df = record.link, record.intercept, record.wald_df
-        self.event, self.family = event_of(training.response), Binomial(record.link)
+        self.event, self.family = (
+            event_with_caveat(estimator, training.response),
+            Binomial(record.link),
+        )
         self.cov, self.cluster = request.cov, self._read_clusters(request.cluster)
         self.problem, self.aliasing = prepare(training.design)
         self.positions = training.design.basis.positions
@@ -65,7 +72,10 @@ class LikelihoodFit(AliasedEstimates):
         self.theta = self.design.basis.to_theta(self.beta[self.positions[self.aliasing.kept]])
         self.point = Likelihood(self.design, self.family)(self.theta, Need.INFORMATION)
         check_likelihood(estimator, training, self.beta[self.positions], self.point.value)
-        self.inverse_root = self._conditioned().inverse_root()
+        self.prior_precision: Array | float = 0.0
+        """What a weak prior adds to the information."""
+        information = self._with_prior() if record.method == "prior" else self._conditioned()
+        self.inverse_root = information.inverse_root()
         """Times its transpose, it is the inverse information."""
         if self.is_robust() or self.cov:
             # A covariance that cannot be had is refused now, and not by some later method.
@@ -81,6 +91,17 @@ class LikelihoodFit(AliasedEstimates):
         if information is None:
             raise ValueError("The fit's information is singular. Use FirthLogisticRegression.")
         return information
+
+    def _with_prior(self) -> Cholesky:
+        """The information and the prior's, whose further coordinates are found again."""
+        size, stopping = self.design.size, self.record.stopping
+        self._prior = WeakPrior.of(self.design, self.aliasing, self.training.every_level())
+        self._mode = posterior_mode(self.problem, self.link, self._prior, stopping).theta
+        whole = np.asarray(self._prior.precision(self._mode))
+        shared, idle = whole[:size, size:], whole[size:, size:]
+        self.prior_precision = whole[:size, :size] - shared @ np.linalg.solve(idle, shared.T)
+        matrix = np.asarray(self.point.information) + self.prior_precision
+        return Cholesky.of(matrix) or cast(Cholesky, made_positive(matrix, self.problem.scale))
 
     @property
     def design(self) -> Design:
@@ -152,14 +173,21 @@ class LikelihoodFit(AliasedEstimates):
 
     @property
     def has_likelihood(self) -> bool:
-        return self.record.method in ("ml", "jeffreys") and not self.record.is_sandwich
+        method = self.record.method
+        is_climbed = method in ("ml", "jeffreys") or (method == "prior" and self.link.unbounded)
+        return is_climbed and not self.record.is_sandwich
 
     @property
     def prefers_likelihood(self) -> bool:
-        return self.record.method == "jeffreys" and self.has_likelihood
+        return self.record.method != "ml" and self.has_likelihood
 
     def require_likelihood(self, what: str) -> None:
         self.require_counts(what)
+        if self.record.method == "prior" and not self.has_likelihood:
+            raise ValueError(
+                f"{what} are not available under the weak prior with the {self.link.name} link. "
+                "Use Wald inference, or the logit link."
+            )
         if not self.has_likelihood:
             raise ValueError(
                 f"{what} need a likelihood, and the {self.record.method} adjustment with this "
@@ -248,7 +276,15 @@ class LikelihoodFit(AliasedEstimates):
         return joint.as_designs(), theta, factor.inverse_root()
 
     @cached_property
-    def peak(self) -> RegressionPeak:
+    def peak(self) -> Peak:
+        if self.record.method == "prior":
+            prior, mode = self._prior, self._mode
+            matrix = np.asarray(plus_leading(prior.precision(mode), self.point.information))
+            root = made_positive(matrix, np.sqrt(matrix.diagonal())).root()[0]
+            rows = [(self.design, np.eye(self.design.size, prior.size))]
+            return PosteriorPeak(
+                RegressionPeak(rows, self.family, False, mode, root, mode, False), prior
+            )
         data, theta, root = self._maximum
         level = theta.copy()
         level[: self.design.size] = level_start(self.design, self.link).theta

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import warnings
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import linalg
+from sklearn.exceptions import ConvergenceWarning
 
 from .._core.marginal.fixed import FixedEffects
 from .._core.marginal.limits import Function, Region
@@ -17,11 +19,16 @@ from .._typing import Array
 from .aliased import AliasedEstimates
 from .dispatch import Request, not_the_training_data
 from .estimates import root_of
-from .labels import event_of
+from .labels import event_with_caveat
 from .training_data import read_request
 
 # The modes are found afresh, which leaves the likelihood this many digits.
 _SAME_LIKELIHOOD = 1e-8
+_UNSETTLED = (
+    "A search along the likelihood's profile did not settle, so a limit or a test is missing. That "
+    "happens where the data barely determine a variance. Simplify the random terms, or use Wald "
+    "inference or skbinom.bootstrap."
+)
 
 
 class MarginalFit(AliasedEstimates):
@@ -36,7 +43,7 @@ class MarginalFit(AliasedEstimates):
         self.estimator, self.record = estimator, estimator.record_
         self.training, self.variables = training, _ = read_request(estimator, request)
         self.link, self.has_intercept, self.df = self.record.link, self.record.intercept, np.inf
-        self.event = event_of(training.response)
+        self.event = event_with_caveat(estimator, training.response)
         self.fixed = FixedEffects.of(training.design, training.features.x, training.response)[0]
         self.design, self.aliasing = self.fixed.design, self.fixed.aliasing
         self.positions, kept = training.design.basis.positions, self.design.basis.positions
@@ -53,12 +60,15 @@ class MarginalFit(AliasedEstimates):
         self.root[np.append(kept, np.arange(len(self.beta), len(self.root)))] = root
         self.likelihood = self._likelihood()
         height = self.likelihood(self.parameters, Need.GRADIENT).value
-        if not abs(height - joint.height) <= _SAME_LIKELIHOOD * (100 + abs(height)):
+        if not self._is_the_height(height, joint.height):
             raise not_the_training_data("the likelihood differs, unless coef_ was edited")
 
     def _likelihood(self) -> Any:
         """The objective that the estimator maximised."""
         raise NotImplementedError
+
+    def _is_the_height(self, found: float, stored: float) -> bool:
+        return abs(found - stored) <= _SAME_LIKELIHOOD * (100 + abs(found))
 
     @property
     def df_resid(self) -> float:
@@ -90,9 +100,12 @@ class MarginalFit(AliasedEstimates):
     def limits(self, function: Function, level: float, bounds: tuple[float, float]) -> list[float]:
         """The profile interval of a function of the ``parameters``, whose range is given."""
         fall = critical_value(level) ** 2 / 2
-        return [
+        ends = [
             self.region.limit(function, s, fall, b) for s, b in zip((-1, 1), bounds, strict=True)
         ]
+        if np.isnan(ends).any():
+            warnings.warn(_UNSETTLED, ConvergenceWarning, stacklevel=2)
+        return ends
 
     def profile(self, contrasts: Array, level: float) -> tuple[Array, Array, Array]:
         rows = []
@@ -114,6 +127,7 @@ class MarginalFit(AliasedEstimates):
         if not len(contrasts):
             return 0.0
         slopes = contrasts @ self.to_beta
-        return self.region.statistic(
-            slopes, values - contrasts @ self.beta + slopes @ self.parameters
-        )
+        held = values - contrasts @ self.beta + slopes @ self.parameters
+        if np.isnan(statistic := self.region.statistic(slopes, held)):
+            warnings.warn(_UNSETTLED, ConvergenceWarning, stacklevel=2)
+        return statistic

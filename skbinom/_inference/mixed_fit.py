@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import copy
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +14,8 @@ from .._core.linalg.matrix import Dense, Matrix
 from .._core.marginal.averaging import averaged
 from .._core.marginal.climb import climb
 from .._core.marginal.effects import RandomEffects
+from .._core.marginal.exact import same_maximum
+from .._core.marginal.integral import Integral
 from .._core.marginal.laplace import ExpectedLaplace, Laplace
 from .._core.marginal.quadrature import Quadrature
 from .._core.model.family import Binomial
@@ -47,10 +50,19 @@ class MixedFit(MarginalFit):
             raise not_the_training_data("its groups differ")
         self.parts = split(self.designs, grouped)
         self.effects = RandomEffects(self.parts, self.fixed.block.trials)
-        fixed, method = self.fixed, self.estimator.integration_
+        fixed, method, rule = self.fixed, self.estimator.integration_, self.estimator._rule
+        if rule is not None:
+            self.effects = self.effects.turned(rule[1])
         kind = ExpectedLaplace if method == ExpectedLaplace.method else Laplace
         self.laplace = kind(Binomial(self.link), fixed.block, fixed.directions, self.effects)
-        return self.laplace if isinstance(method, str) else Quadrature(self.laplace, method, False)
+        if rule is not None:
+            # The rule before the fit's agreed with it, and is quicker. The first is too rough.
+            return Integral(self.laplace, max(rule[0] - 1, 1))
+        return self.laplace if isinstance(method, str) else Quadrature(self.laplace, method)
+
+    def _is_the_height(self, found: float, stored: float) -> bool:
+        is_integral = isinstance(self.likelihood, Integral)
+        return same_maximum(found, stored) if is_integral else super()._is_the_height(found, stored)
 
     def loglik_by(self, kind: type[Laplace]) -> float:
         """The maximum of that approximation, whatever the estimator used."""
@@ -113,10 +125,11 @@ class MixedFit(MarginalFit):
     @cached_property
     def _modes(self) -> tuple[Any, Array, Array]:
         """The factor at the mode, ``Lambda u``, and how the parameters' errors move that."""
+        laplace = copy(self.laplace)
 
         def modes(parameters: Array) -> tuple[Any, Array]:
-            self.laplace.conditional(parameters)
-            given, transposed = self.laplace.conditional(parameters), np.empty(self.effects.size)
+            laplace.conditional(parameters)
+            given, transposed = laplace.conditional(parameters), np.empty(self.effects.size)
             assert given is not None
             factor = self.effects.factor(parameters[self.fixed.size :])
             for term in self.effects.terms:

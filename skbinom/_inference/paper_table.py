@@ -59,7 +59,10 @@ def paper_table(
     table = pd.DataFrame(
         rows,
         pd.MultiIndex.from_tuples(index, names=["subgroup", "variable", "level"]),
-        pd.Index([unit, "events", heading, "p"], name=event_title(fits[0].event)),
+        pd.Index(
+            [unit, "events", heading, "p"],
+            name=event_title(max((fit.event for fit in fits), key=len)),
+        ),
     )
     is_split = any(subgroup for subgroup, *_ in index)
     return table.reorder_levels([1, 0, 2]) if is_split else table.droplevel("subgroup")
@@ -103,6 +106,6 @@ def _cells(results: Results, row: int, measure: str, digits: int | None) -> tupl
         needed = 1 - np.floor(np.log10(high - low)) if 0 < high - low < np.inf else 0
         digits = int(max(3 if measure == "risk_difference" else 2, needed))
     if np.isnan(p):
-        return f"{estimate:z.{digits}f}", ""
+        return f"{estimate:z.{digits}f} (no interval)", ""
     interval = f"{estimate:z.{digits}f} ({low:z.{digits}f} to {high:z.{digits}f})"
     return interval, f"<{_LEAST_P}" if p < _LEAST_P else f"{p:.3f}"

@@ -15,6 +15,7 @@ from .arguments import read_at
 from .contrasts import Options, Results, infer
 from .effects import Rows
 from .estimates import Estimates
+from .labels import event_of
 from .paper_table import measure_rows, paper_table, read_measure
 from .pooled_tests import observed_df, pooled_test
 from .wald_analysis import WaldAnalysis
@@ -52,7 +53,11 @@ def pool(analyses: Iterable[Any]) -> "PooledAnalysis":
             "X, y) for each imputed X. Bayesian fits are combined by mixing their draws."
         )
     fits = [analysis._estimates for analysis in listed]
-    kinds = [(type(f), f.names, f.link.name, f.event, len(f.variables.response)) for f in fits]
+    responses = [fit.variables.response for fit in fits]
+    kinds = [
+        (type(f), f.names, f.link.name, event_of(r), len(r))
+        for f, r in zip(fits, responses, strict=True)
+    ]
     if any(kind != kinds[0] for kind in kinds):
         raise ValueError(
             "The analyses differ in their model, coefficients, event or number of rows. Fit the "
@@ -105,7 +110,8 @@ class PooledAnalysis:
     """
 
     def __init__(self, fits: list[Estimates]) -> None:
-        self._fits, self._event = fits, fits[0].event
+        # What any one imputation rests on follows the name of its event.
+        self._fits, self._event = fits, max((fit.event for fit in fits), key=len)
 
     @cached_property
     def _banded(self) -> list[Estimates]:

@@ -10,7 +10,7 @@ from .._estimators.prediction import predictor
 from .._estimators.training import Training
 from .dispatch import Request
 from .estimates import Estimates, root_of
-from .labels import event_of
+from .labels import event_with_caveat
 from .training_data import check_likelihood
 from .variables import Variables
 from .wald_analysis import WaldAnalysis
@@ -47,7 +47,7 @@ class WideAnalysis(WaldAnalysis):
         stored = covariance.take(positions - (not record.intercept))
         root, own = np.zeros((len(beta), len(stored.core))), np.zeros(len(beta))
         root[positions], own[positions] = stored.axes @ root_of(stored.core), stored.own
-        event, df = event_of(training.response), record.wald_df
+        event, df = event_with_caveat(estimator, training.response), record.wald_df
         super().__init__(
             Estimates(variables, record.link, beta, event, root, record.intercept, df, own)
         )

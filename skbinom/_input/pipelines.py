@@ -54,6 +54,11 @@ def chosen_weight_type(weight_type: str, model: Any) -> str:
     return next((choice for choice in choices if choice != "auto"), "auto")
 
 
+def formula_within(model: Any) -> str | None:
+    """The formula of a model, or of a step or an estimator inside it."""
+    return next((f for f in parameters(model, "formula").values() if isinstance(f, str)), None)
+
+
 def transformed(steps: list[Any], X: Any) -> list[Any]:
     """``X``, and what each fitted step in turn makes of it. Samplers act only during a fit."""
     tables = [X]

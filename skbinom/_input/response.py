@@ -92,8 +92,8 @@ def read_response(
     The event among labels is ``pos_label``, or else the later of ``classes``, or else the later
     label in sorted order. One label alone is accepted where its meaning is clear.
 
-    ``weight_type="auto"`` takes whole numbers for frequencies, and any others for sampling
-    weights; with proportions it takes them for the trials.
+    ``weight_type="auto"`` takes whole numbers for frequencies, which `weight_guess` may overrule,
+    and any others for sampling weights; with proportions it takes them for the trials.
     """
     check_choice("weight_type", weight_type, WEIGHT_TYPES)
     response = read_rows(y, sample_weight, classes, pos_label)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from .._input.values import Factor, Values, read_values
 from .._typing import Array
 from ._algebra import Outline, RandomTerm, Smooth, outline
 from ._evaluation import Evaluator
+from ._every_level import with_every_level
 from ._layout import Layout, OnUnseen, Term, assemble
 from ._predictors import Predictor
 from ._syntax import Node, unique
@@ -152,6 +153,14 @@ class Terms:
         evaluate = Evaluator(self._frame(table, self.variables), self.layout.learnt)
         encoded = self.layout.encode(evaluate, self.predictors.values(), unseen)
         return self._features(encoded, table.shape[0])
+
+    def with_every_level(self) -> Terms:
+        """Terms that span the same columns, with one for every level of every factor."""
+        terms = with_every_level(self.terms)
+        offset = next((term.columns[0] for term in terms if term.kind == "offset"), None)
+        other = replace(self, offset=offset)
+        other.layout = replace(self.layout, terms=terms)
+        return other
 
     def _features(self, encoded: dict[str, Array], n_rows: int) -> Features:
         z = assemble(self.terms, encoded, n_rows)

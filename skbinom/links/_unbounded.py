@@ -106,11 +106,22 @@ class Probit(_JointLink):
 
     def tails(self, eta: Array) -> Tails:
         lower = -np.abs(eta)
-        # log_ndtr takes three times as long, and is needed only where ndtr underflows.
+        # erfcx takes longer, and is needed only where ndtr underflows.
         log_small = np.log(special.ndtr(np.maximum(lower, _NDTR_UNDERFLOW)))
-        if (far := lower < _NDTR_UNDERFLOW).any():
-            log_small = np.where(far, special.log_ndtr(lower), log_small)
-        return _symmetric_tails(eta, log_small, -0.5 * (eta * eta + np.log(2 * np.pi)))
+        log_f = -0.5 * (eta * eta + np.log(2 * np.pi))
+        if not (far := lower < _NDTR_UNDERFLOW).any():
+            return _symmetric_tails(eta, log_small, log_f)
+        # So far out, the two logs agree in all their digits and leave none for a difference.
+        steep = np.sqrt(2 / np.pi) / special.erfcx(-lower / np.sqrt(2))
+        log_p, log_q, rise, fall = _symmetric_tails(
+            eta, np.where(far, log_f - np.log(steep), log_small), log_f
+        )
+        return Tails(
+            log_p,
+            log_q,
+            np.where(far & (eta < 0), steep, rise),
+            np.where(far & (eta > 0), steep, fall),
+        )
 
     def quantile(self, p: Any) -> Array:
         return special.ndtri(p)

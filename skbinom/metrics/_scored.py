@@ -12,6 +12,7 @@ from .._core.data.response import Response
 from .._input.dask.partitions import refuse_dask
 from .._input.response import check_length, event_label, read_response
 from .._input.vectors import as_floats, read_vector, where
+from .._input.weight_guess import are_in_doubt, judged
 from .._typing import Array
 
 # A probability of exactly 0 or 1 is taken as this far inside, as R and scikit-learn do.
@@ -117,6 +118,9 @@ def read_scored(
     response = read_response(
         y, sample_weight, classes=classes, pos_label=pos_label, weight_type=weight_type
     )
+    if weight_type == "auto" and are_in_doubt(response):
+        check_length(response, len(p := read_probabilities(proba)), "proba")
+        response = judged(response, np.unique(p, return_inverse=True)[1])
     return pair(response, proba, event_name(response, classes, pos_label))
 
 

@@ -7,9 +7,10 @@ import numpy as np
 
 from .._core.data.response import Response
 from .._estimators.delegation import fit_model
-from .._input.pipelines import chosen_weight_type
+from .._input.pipelines import chosen_weight_type, formula_within
 from .._input.response import read_training_response
 from .._input.tables import as_table
+from .._input.weight_guess import read_weighted_response
 from .._resampling.samplers import with_scaled_sizes
 from .._resampling.trials import per_unit_weight
 from .._typing import Array
@@ -27,7 +28,7 @@ class Data:
     @classmethod
     def read(cls, model: Any, X: Any, y: Any, sample_weight: Any, weight_type: str) -> Self:
         X, weight_type = as_table(X), chosen_weight_type(weight_type, model)
-        response = read_training_response(y, sample_weight, X.shape[0], weight_type)
+        response = read_weighted_response(y, sample_weight, X, weight_type, formula_within(model))
         if not response.sampling:
             return cls(X, response, False)
         return cls(X, read_training_response(y, sample_weight, X.shape[0]), True)

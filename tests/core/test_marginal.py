@@ -96,7 +96,7 @@ def test_laplace_with_the_expected_information_has_exact_derivatives():
 @pytest.mark.parametrize("n_points", [2, 3, 31])
 def test_quadrature_has_the_derivatives_of_its_own_sum(n_points):
     likelihood, parameters = problem("intercept", CLogLog())
-    check_derivatives(Quadrature(likelihood, n_points, n_points > 30), parameters)
+    check_derivatives(Quadrature(likelihood, n_points), parameters)
 
 
 def test_quadrature_gives_the_integral():
@@ -109,7 +109,7 @@ def test_quadrature_gives_the_integral():
         return np.exp(logs) * stats.norm.pdf(u)
 
     exact = np.log(integrate.quad_vec(integrand, -9, 9, epsabs=0, epsrel=1e-12)[0]).sum()
-    assert_allclose(Quadrature(likelihood, 31, True)(parameters).value, exact, rtol=1e-10)
+    assert_allclose(Quadrature(likelihood, 31)(parameters).value, exact, rtol=1e-10)
 
 
 @pytest.mark.parametrize("sd", [0.0, 0.3, 2.0, 40.0, 1e5])

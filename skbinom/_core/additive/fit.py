@@ -24,6 +24,8 @@ _ROUNDS = 4
 # A large table is searched on a sample with this many rows, and this many of the rarer outcome.
 # A pair that such a sample cannot show is worth under 0.1% of the deviance.
 _SAMPLE_ROWS, _SAMPLE_EVENTS = 100_000, 10_000
+# A weak prior's precisions are renewed up to so often, until they change by less than this share.
+_RENEWALS, _SAME_PRECISION = 100, 1e-4
 
 
 def fit_additive(
@@ -81,8 +83,22 @@ def _finished(stage: Stage, n_iter: int) -> tuple[AdditiveModel, Array]:
             gram, factor = current, fresh
         return factor
 
-    mode = penalised_mode(stage.family, block, fit.coefficients, factor_at, precision)
-    coefficients = fit.coefficients if mode is None else mode.theta + mode.step
+    coefficients, prior, log_variances = (
+        fit.coefficients,
+        fit.working.prior,
+        fit.working.log_variances,
+    )
+    for _ in range(_RENEWALS):
+        if (
+            mode := penalised_mode(stage.family, block, coefficients, factor_at, precision)
+        ) is None:
+            break
+        coefficients, before = mode.theta + mode.step, prior.precision(log_variances)
+        change = (prior := prior.at(coefficients)).precision(log_variances) - before
+        if (np.abs(change) <= _SAME_PRECISION * before).all():
+            break
+        precision = precision + change
+        factor = factorize(plus_diagonal(gram.matrix, precision)) or factor
     edf, shares = degrees_of_freedom(factor, precision), block.trials / block.trials.sum()
     effects = {}
     for group in z.groups:

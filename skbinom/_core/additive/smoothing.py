@@ -8,6 +8,7 @@ Thompson and Cullis (1995), before the coefficients take one.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,15 +48,25 @@ class Prior:
         self.kinds = kinds = np.array([kind for term in terms for kind in term.spectra], dtype=str)
         self.slices = spans([len(term.spectra) for term in terms])
         """Each term's variances."""
-        self.fixed = np.concatenate([term.fixed_variances for term in terms])
+        self.terms, self.places = terms, spans([term.width for term in terms])
+        self.fixed = self._fixed_at(np.zeros(self.places[-1].stop))
         self.spectra = np.zeros((len(kinds), len(self.fixed)))
-        coefficients = spans([term.width for term in terms])
-        for term, own, at in zip(terms, self.slices, coefficients, strict=True):
+        for term, own, at in zip(terms, self.slices, self.places, strict=True):
             self.spectra[own, at] = np.reshape(list(term.spectra.values()), (-1, term.width))
         self.mean = np.array([_MEANS.get(kind, _OTHER_MEAN) for kind in kinds])
         covariance = _MODEL_SD**2 + _KIND_SD**2 * (kinds[:, None] == kinds)
         covariance += _TERM_SD**2 * (owners[:, None] == owners) + _OWN_SD**2 * np.eye(len(kinds))
         self.concentration = np.linalg.inv(covariance)
+
+    def _fixed_at(self, coefficients: Array) -> Array:
+        pairs = zip(self.terms, self.places, strict=True)
+        return np.concatenate([term.fixed_variances(coefficients[at]) for term, at in pairs])
+
+    def at(self, coefficients: Array) -> Prior:
+        """With any weak prior as the normal one that pulls as hard at these coefficients."""
+        other = copy(self)
+        other.fixed = self._fixed_at(coefficients)
+        return other
 
     def precision(self, log_variances: Array) -> Array:
         """Of each coefficient; zero where the prior is flat."""
@@ -150,7 +161,7 @@ def smooth(
     gram = Gram(z, rows.information)
     longest, last_move = _MAX_LOG_STEP, np.zeros(len(log_variances))
     for n_iter in range(1, _MAX_GRAMS + 1):
-        gram = gram.at(rows.information)
+        gram, prior = gram.at(rows.information), prior.at(coefficients)
         response = gram.matrix @ coefficients + z.project(rows.score)
         working = first = Working(prior, gram.matrix, response, log_variances)
         for _ in range(_STEPS_PER_GRAM):

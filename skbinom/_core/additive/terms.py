@@ -10,10 +10,10 @@ import numpy as np
 from scipy import sparse
 
 from ..._typing import Array
+from ..weak_prior.scales import precisions
 from .axes import Axis, Knots, Levels
 
-# Of a plain column's slope, per standard deviation: too wide to matter, unless the column
-# separates the outcomes.
+# Of a plain column's slope, per standard deviation. It only shares a slope among aliased columns.
 _PLAIN_VARIANCE = 1e4
 
 Strand: TypeAlias = tuple[Any, Any, Any]
@@ -60,8 +60,7 @@ class Term:
         """The number of coefficients if each is a level's own, and otherwise 0."""
         return self.width if self.table is None and self.axes else 0
 
-    @property
-    def fixed_variances(self) -> Array:
+    def fixed_variances(self, coefficients: Array) -> Array:
         """The part of each coefficient's prior variance that is not estimated."""
         return np.zeros(self.width)
 
@@ -96,6 +95,8 @@ class Plain(Term):
 
     centre: Array
     variances: Array
+    steps: Array | None = None
+    """Under the weak prior, what multiplies each coefficient to make it standard Cauchy."""
 
     @classmethod
     def of(cls, position: int, x: sparse.csr_array, shares: Array) -> Plain:
@@ -112,9 +113,10 @@ class Plain(Term):
     def n_nodes(self) -> int:
         return len(self.centre)
 
-    @property
-    def fixed_variances(self) -> Array:
-        return self.variances
+    def fixed_variances(self, coefficients: Array) -> Array:
+        if self.steps is None:
+            return self.variances
+        return 1 / (self.steps**2 * precisions(self.steps * coefficients))
 
     def count_strands(self, columns: Sequence[Any]) -> int:
         if self.centre.any():

@@ -8,11 +8,11 @@ import numpy as np
 
 from ..._typing import Array
 from ...priors import LogDensity, Prior, StudentT
-from ..data.design import Block, Design
-from ..data.moments import moments
+from ..data.design import Design
+from ..weak_prior.scales import INTERCEPT_SCALE, SLOPE_SCALE, means_and_units
 
 # Gelman and others (2008) use a Cauchy, under which a separated posterior can have no mean.
-_DEFAULT_DF, _SLOPE_SCALE, _INTERCEPT_SCALE = 7, 2.5, 10.0
+_DEFAULT_DF = 7
 
 Factors: TypeAlias = list[tuple[Prior, Array]]
 """Independent priors, each with the positions of its coefficients."""
@@ -20,16 +20,8 @@ Factors: TypeAlias = list[tuple[Prior, Array]]
 
 def default_scales(design: Design) -> Array:
     """2.5 per range of a two-valued column, and per two standard deviations of any other."""
-    (low, high), trials = design.extremes, sum(design.totals)
-    deviations = moments(design).deviations * np.sqrt(trials / (trials - 1) if trials > 1 else 1)
-
-    def inner_values(block: Block) -> Array:
-        z = block.z.toarray()
-        return ((low < z) & (z < high)).sum(axis=0)
-
-    units = np.where(design.sum(inner_values) > 0, 2 * deviations, high - low)
-    scales = _SLOPE_SCALE / np.where(units > 0, units, 1.0)
-    scales[: design.basis.intercept] = _INTERCEPT_SCALE
+    scales = SLOPE_SCALE / means_and_units(design)[1]
+    scales[: design.basis.intercept] = INTERCEPT_SCALE
     return scales
 
 

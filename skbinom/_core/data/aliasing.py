@@ -163,7 +163,7 @@ def least_norm(beta: Array, null: Array, weights: Array) -> Array:
     null = null[:, lengths > 0] / lengths[lengths > 0]
     wanted = root * beta.reshape(len(beta), -1)
     while null.size:
-        shift = np.linalg.lstsq(root * null, wanted)[0]
+        shift = lapack.dgels(root * null, wanted)[1][: null.shape[1]]
         if beta.ndim > 1 or (is_safe := np.abs(shift[:, 0]) < _LONGEST_SHIFT).all():
             return beta - (null @ shift).reshape(beta.shape)
         null = null[:, is_safe]

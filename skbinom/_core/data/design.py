@@ -369,7 +369,10 @@ class Design:
     @lazy
     def extremes(self) -> tuple[Array, Array]:
         """The least and the greatest entry of each column of ``Z``."""
+        if self._source and self.is_small:
+            low, high = self._source[0].extremes
+            return low[self._source[1]], high[self._source[1]]
         if self.is_small:
             return self._only_block.z.extremes()
-        low, high = zip(*self.sum(lambda block: [block.z.extremes()]), strict=True)
-        return np.min(low, axis=0), np.max(high, axis=0)
+        lows, highs = zip(*self.sum(lambda block: [block.z.extremes()]), strict=True)
+        return np.min(lows, axis=0), np.max(highs, axis=0)

@@ -26,6 +26,8 @@ class ResponseTotals(Protocol):
     @property
     def sampling(self) -> bool: ...
     @property
+    def overruled(self) -> bool: ...
+    @property
     def weight_type(self) -> WeightType | None: ...
     def log_binomial_coefficients(self) -> float: ...
 
@@ -44,6 +46,8 @@ class Response:
     sampling: bool = False
     """Whether the weights are sampling weights, which count nothing. They are then scaled to leave
     the number of trials as it was without them."""
+    overruled: bool = False
+    """Whether they are whole numbers, which the data showed to be no frequencies."""
 
     def __len__(self) -> int:
         return len(self.stored_successes)

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..._typing import Array
 from ..data.design import Design
+from ..linalg.arrow import Symmetric
 from ..linalg.covariance import Covariance
 from ..linalg.curvature import Curvature
 from ..optimize.newton import Solution
@@ -31,6 +32,8 @@ class Fit:
     separation: Separation | None = None
     on_boundary: bool = False
     penalized_loglik: float = np.nan
+    prior_precision: Symmetric = None
+    """Of a weak prior, over ``theta`` and then that prior's further coordinates."""
 
     @classmethod
     def at(cls, design: Design, solution: Solution, information: Curvature | None) -> Fit:

@@ -6,8 +6,8 @@ import numpy as np
 
 from ..._typing import Array
 from ...links import Link
-from ..data.conditioning import sample_rows
 from ..data.design import Block, Design
+from ..data.wild import wild_limits
 from ..linalg.curvature import factorize
 from ..model.family import Binomial
 from ..model.likelihood import Likelihood
@@ -27,8 +27,6 @@ from .start import Start, good_start, level_start
 _PATIENCE = 10
 # A fitted probability is on the edge of a bounded link if its eta is this near.
 _EDGE = 1e-10
-# A value is wild if it is this many typical distances from its column's median.
-_WILD = 20
 # The limit leaves a separated row this chance of the other outcome. Heavy tails would need an eta
 # so large that it left no digits for the other rows, and stop at the second number.
 _LIMIT_TAIL, _LIMIT_ETA = 1e-16, 1e7
@@ -108,12 +106,8 @@ def _highest(problem: Problem, link: Link, ascent: Ascent, stopping: Stopping) -
 def _fit_without_wild_rows(problem: Problem, link: Link) -> Array | None:
     """A rough fit to the rows without a wild value; None if that is all of them, or none."""
     design = problem.design.unwhitened()
-    rows = sample_rows(design)
-    medians = np.median(rows, axis=0)
-    distances = np.ma.masked_equal(np.abs(rows - medians), 0.0)
-    limits = _WILD * np.ma.filled(np.ma.median(distances, axis=0), np.inf)
-    low, high = design.extremes
-    wild = np.flatnonzero(np.maximum(high - medians, medians - low) > limits)
+    medians, limits, is_wild = wild_limits(design)
+    wild = np.flatnonzero(is_wild)
 
     def is_tame(block: Block) -> Array:
         return (np.abs(block.z.columns(wild).toarray() - medians[wild]) <= limits[wild]).all(axis=1)

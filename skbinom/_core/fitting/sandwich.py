@@ -5,7 +5,7 @@ import numpy as np
 from ..._typing import Array
 from ...links import Link
 from ..data.design import Block
-from ..linalg.arrow import Symmetric
+from ..linalg.arrow import Symmetric, plus_leading
 from ..linalg.covariance import Covariance
 from ..linalg.curvature import factorize
 from ..model.family import Binomial
@@ -19,7 +19,7 @@ def sandwich_covariance(
 
     The independent units are the rows, as in a survey. Given ``class_weights``, those of failures
     and of successes, they are the single trials, so that all response forms agree.
-    ``separated`` marks a bias-reduced fit to separated data.
+    ``separated`` marks a finite fit to separated data.
     """
     if fit.design is None or fit.covariance is None:
         return None
@@ -37,16 +37,25 @@ def sandwich_covariance(
         return block.z.curvature(rows.information), block.z.curvature(squared_scores)
 
     information, meat = fit.design.sum(terms)
-    if (bread := factorize(information)) is None:
+    size, prior = len(information), fit.prior_precision
+
+    def with_prior(matrix: Symmetric) -> Symmetric:
+        """A prior's uncertainty is no sampling error, but it is counted as if it were."""
+        return matrix if prior is None else plus_leading(1.0 * prior, matrix)
+
+    if (bread := factorize(with_prior(information))) is None:
         return None
+    root, own = (part[:size] for part in bread.root())
 
     def unseen(block: Block) -> Symmetric:
         rows = family.at(block, block.eta(fit.theta))
-        return block.z.curvature(unseen_variation(rows.information, bread.variances(block.z)))
+        variances = block.z.row_squares(root) + block.z.row_lengths_squared(np.sqrt(own))
+        return block.z.curvature(unseen_variation(rows.information, variances))
 
     if separated:
         meat = meat + fit.design.sum(unseen)
-    return fit.design.basis.to_covariance(bread.covariance().sandwich(meat))
+    covariance = bread.covariance().sandwich(with_prior(meat))
+    return fit.design.basis.to_covariance(covariance.take(slice(size)))
 
 
 def unseen_variation(information: Array, variances: Array) -> Array:

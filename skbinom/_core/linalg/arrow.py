@@ -101,6 +101,17 @@ def submatrix(matrix: Symmetric, kept: Array) -> Symmetric:
     )
 
 
+def plus_leading(matrix: Symmetric, other: Symmetric) -> Symmetric:
+    """The sum with a matrix of its first coordinates. It may overwrite the larger."""
+    if isinstance(matrix, Arrow) and isinstance(other, Arrow):
+        matrix.border[:, : len(other.others)] += other.border
+        corner = plus_leading(matrix.corner, other.corner)
+        return replace(matrix, shaft=matrix.shaft + other.shaft, corner=corner)
+    matrix = np.asarray(matrix)
+    matrix[: len(other), : len(other)] += np.asarray(other)
+    return matrix
+
+
 def extended(matrix: Symmetric, column: Array, last: float) -> Symmetric:
     """The matrix with one more coordinate, whose own entry is ``last``."""
     if isinstance(matrix, Arrow):

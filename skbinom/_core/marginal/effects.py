@@ -8,6 +8,7 @@ and its negative give the same covariance, so a variance of zero is an ordinary 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -57,10 +58,14 @@ class Placed(NamedTuple):
     """The term's columns times this are orthonormal over the trials, so that no scale or origin
     of a slope troubles the fit."""
 
+    @property
+    def n_groups(self) -> int:
+        return (self.effects.stop - self.effects.start) // len(self.whitening)
+
     def by_group(self, effects: Array) -> Array:
         """The term's part of a value for each effect, with a row for each group."""
         part = effects[self.effects]
-        return part.reshape(len(part) // len(self.whitening), len(self.whitening), *part.shape[1:])
+        return part.reshape(self.n_groups, len(self.whitening), *part.shape[1:])
 
 
 def elimination_order(terms: Sequence[Grouped]) -> tuple[list[int], list[int]]:
@@ -75,6 +80,9 @@ def elimination_order(terms: Sequence[Grouped]) -> tuple[list[int], list[int]]:
 
 class RandomEffects:
     """The rows of ``Z``. Rows that share all their groups form a cell, and share their indices."""
+
+    axes: list[Array] | None = None
+    """Those to which the terms were `turned`, if they were."""
 
     def __init__(self, terms: Sequence[Grouped], trials: Array) -> None:
         chain, crossed = elimination_order(terms)
@@ -145,6 +153,28 @@ class RandomEffects:
         for term in self.terms:
             spread[term.effects] = (term.by_group(sums) @ factor[term.slots, term.slots]).ravel()
         return spread
+
+    def turned(self, axes: Sequence[Array]) -> RandomEffects:
+        """The same effects, with each term's columns rotated to some orthonormal axes."""
+        other = copy(self)
+        other.z, other.terms, other.axes = self.z.copy(), [], list(axes)
+        for term, own in zip(self.terms, axes, strict=True):
+            other.z[:, term.slots] = self.z[:, term.slots] @ own
+            other.terms.append(term._replace(whitening=term.whitening @ own))
+        return other
+
+    def principal(self, theta: Array) -> tuple[RandomEffects, Array]:
+        """The effects along their principal axes, largest first, and ``theta`` there.
+
+        After a small first variance, the later entries of ``Lambda`` lie on a curved ridge.
+        """
+        factor = self.factor(theta)
+        axes, sds, _ = zip(
+            *(np.linalg.svd(factor[t.slots, t.slots]) for t in self.terms), strict=True
+        )
+        for term, own in zip(self.terms, sds, strict=True):
+            factor[term.slots, term.slots] = np.diag(own)
+        return self.turned(axes), factor[self.free]
 
     def moments(self, r: Array, u: Array) -> Array:
         """The derivative of ``r' Z Lambda u`` in ``Lambda``."""

@@ -17,18 +17,18 @@ from ..data.response import Response
 from ..fitting.fit import Fit
 from ..fitting.maximum_likelihood import maximum_likelihood
 from ..fitting.problem import Problem, prepare
+from ..linalg.arrow import plus_leading
 from ..linalg.curvature import Cholesky
 from ..linalg.matrix import Dense
 from ..optimize.newton import Stopping
-from ..optimize.objective import Need, along, with_ridge
+from ..optimize.objective import Need, along
 from ..separation.verdict import Separation
+from ..weak_prior.prior import EveryLevel, WeakPrior, with_prior
 from .climb import Maximum, climb
 
 # The curvature takes several passes over the rows for each fixed effect.
 MAX_FIXED = 1000
 _ROUGH = Stopping(1e-3)
-# The scales of Gelman et al.'s (2008) weak prior, here for normal distributions.
-_SLOPE_SD, _INTERCEPT_SD = 2.5, 10.0
 # Rows carry no information on a direction if they hold less than this share of its length.
 _NO_INFORMATION = 1e-11
 
@@ -87,12 +87,13 @@ class FixedEffects:
         self,
         plain: Fit | Separation,
         maximize: Callable[[Block, Array, Array], Maximum],
+        every_level: Callable[[], EveryLevel],
         stopping: Stopping,
     ) -> Maximum:
         """What ``maximize(block, directions, start)`` gives, or its stand-in under separation.
 
         Random effects cannot undo a separation. Whatever has a finite limit is given that limit,
-        which is the fit of the overlapping rows. The rest then takes its mode under a weak prior.
+        which is the fit of the overlapping rows. The rest then takes its mode under the weak prior.
         """
         if isinstance(plain, Fit):
             return maximize(self.block, self.directions, self.coordinates(plain.beta))
@@ -107,36 +108,28 @@ class FixedEffects:
         limit = maximize(rest, self.directions @ finite, np.zeros(seen.sum()))
         extra = np.eye(len(limit.parameters) - seen.sum())
         free = np.vstack([axes[:, ~seen], np.zeros((len(extra), np.count_nonzero(~seen)))])
-        return self._under_weak_prior(limit, linalg.block_diag(finite, extra), free, stopping)
+        prior = WeakPrior.of(self.design, self.aliasing, every_level())
+        held = linalg.block_diag(finite, extra)
+        return self._under_weak_prior(limit, held, free, prior, stopping)
 
     def _under_weak_prior(
-        self, limit: Maximum, held: Array, free: Array, stopping: Stopping
+        self, limit: Maximum, held: Array, free: Array, prior: WeakPrior, stopping: Stopping
     ) -> Maximum:
         """Move from the limit's estimate, which ``held`` places, along the ``free`` directions."""
-        likelihood = limit.likelihood.on(self.block, self.directions)
-        precision = np.zeros((len(free), len(free)))
-        precision[: self.size, : self.size] = self._weak_precision()
-        posterior, origin = with_ridge(likelihood, precision), held @ limit.parameters
-        objective, zero = along(posterior, free, origin), np.zeros(free.shape[1])
-        mode = climb(objective, zero, stopping)
-        parameters = origin + free @ mode.parameters
+        likelihood, size = limit.likelihood.on(self.block, self.directions), len(free)
+        prior = prior.through(self.directions @ np.eye(self.size, size))
+        origin, idle = prior.extended(held @ limit.parameters), np.eye(prior.n_idle)
+        held, free = np.pad(held, ((0, prior.n_idle), (0, 0))), linalg.block_diag(free, idle)
+        # From the least coefficients, which do not depend on how the factors are coded.
+        start = -np.linalg.lstsq(prior.rows.times(free), prior.rows.times(origin))[0]
+        mode = climb(along(with_prior(likelihood, prior), free, origin), start, stopping)
+        parameters = (x := origin + free @ mode.parameters)[:size]
+        curvature = plus_leading(
+            prior.precision(x), likelihood(parameters, Need.CURVATURE).curvature
+        )
         # The mode follows the held parameters, and so inherits their uncertainty.
-        spread = free @ mode.covariance @ free.T
-        follows = held - spread @ posterior(parameters, Need.CURVATURE).curvature @ held
-        covariance = follows @ limit.covariance @ follows.T + spread
+        spread = free @ np.linalg.pinv(free.T @ curvature @ free, hermitian=True) @ free.T
+        follows = held - spread @ curvature @ held
+        covariance = (follows @ limit.covariance @ follows.T + spread)[:size, :size]
         n_iter, converged = limit.n_iter + mode.n_iter, limit.converged and mode.converged
         return Maximum(likelihood, parameters, limit.value, covariance, n_iter, converged)
-
-    def _weak_precision(self) -> Array:
-        """Of a slope per two standard deviations, or per step of a column with two values."""
-        design = self.design.unwhitened()
-        basis = design.basis
-        (low, high), (means, squares) = design.extremes, design.moment_sums / sum(design.totals)
-        variances = np.maximum(squares - means**2, 0)
-        is_binary = np.isclose(variances, (high - means) * (means - low), rtol=1e-9, atol=0)
-        unit = np.where(is_binary, high - low, 2 * np.sqrt(variances))
-        root = np.diag(np.where(high > low, unit, np.abs(high)) / _SLOPE_SD)
-        if basis.intercept:
-            root[0] = means / _INTERCEPT_SD
-        root = root @ basis.to_theta(self.to_beta)
-        return root.T @ root

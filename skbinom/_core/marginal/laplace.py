@@ -64,6 +64,8 @@ class Laplace:
 
     method: str | int = "laplace"
     """What the estimator reports as ``integration_``."""
+    noise = 0.0
+    """How far the value can change with the state of the instance."""
 
     def __init__(
         self, family: Family, block: Block, directions: Array, effects: RandomEffects
@@ -85,13 +87,15 @@ class Laplace:
         a = self.effects.scaled(parameters[self.n_fixed :])
         fixed = self.block.eta(self.directions @ parameters[: self.n_fixed])
         block = self.block._replace(z=a, offset=fixed)  # type: ignore[arg-type]
-        u = np.zeros(self.effects.size)
+        mode = None
         if latest is not None:
             # A Newton step with the latest factor and linearised scores needs no link.
             u, rows = latest.mode.theta, latest.mode.rows
             score = rows.score - rows.weights * (block.eta(u) - rows.eta)
             u = u + latest.mode.factor.solve(a.project(score) - u)
-        mode = penalised_mode(self.family, block, u, a.factor_at)
+            mode = penalised_mode(self.family, block, u, a.factor_at)
+        # After a long move that start can be wild, and must not decide whether there is a mode.
+        mode = mode or penalised_mode(self.family, block, np.zeros(self.effects.size), a.factor_at)
         self.latest = mode and Conditional(parameters, a, mode)
         return self.latest
 

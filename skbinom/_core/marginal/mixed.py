@@ -11,29 +11,22 @@ from ..._typing import Array
 from ..data.design import Block
 from ..model.family import Binomial
 from ..optimize.newton import Stopping
-from ..optimize.objective import Need
 from .averaging import latent_scale
 from .climb import NEGLIGIBLE, Maximum, climb, quasi_newton
 from .effects import Grouped, Loadings, RandomEffects
+from .exact import can_integrate, exact_maximum
+from .integral import Integral
 from .laplace import ExpectedLaplace, Laplace
 from .quadrature import Quadrature
-from .unbounded import Unbounded, has_both_outcomes, is_constant_within, unbounded_limit
+from .unbounded import Unbounded, is_constant_within, unbounded_limit
 
-# The numbers of points that are tried in turn, and the steps to take with each before the next.
-LADDER = (7, 15, 31, 63, 127, 255, 511, 1023, 4095)
-_STEPS_PER_RUNG = 15
-# Two rungs agree when the estimates and the log-likelihood differ by less than this. The error of
-# the higher, which is the one used, is then far smaller.
-_AGREEMENT = 1e-5
-# Beyond this size, the agreement of log-likelihoods is relative.
-_LARGE_LOGLIK = 1000.0
-# An effect that is this many times wider than the link has made a step of it: it is running off.
-_RUNAWAY = 30.0
-# Laplace's approximation is poor for an effect this many times wider than the link, unless most
-# groups have both outcomes.
-_WIDE, _MOST = 3.0, 0.75
+# Effects that are so many times wider than the link have made a step of it: roughly, and fully.
+_WIDE, _RUNAWAY = 5.0, 30.0
+# The likelihood is level if it falls by less than this when every parameter is doubled.
+_LEVEL = 0.01
 # Zero is a stationary point, so a start keeps this many times the link's scale away from it.
 _LEAST_START = 0.1
+_ROUGH = Stopping(3e-3, 10)
 
 
 class InfiniteVariance(Exception):
@@ -49,7 +42,7 @@ class MixedModel:
     terms: Sequence[Grouped]
     effects: RandomEffects
     n_points: int | None
-    """For each group: 1 is Laplace's approximation, and None as many as the integral takes."""
+    """For each group: 1 is Laplace's approximation, and None the integral if it can be had."""
     stopping: Stopping
 
     def maximize(self, block: Block, directions: Array, start: Array) -> Maximum:
@@ -62,10 +55,10 @@ class MixedModel:
             if _has_intercept(term) and is_constant_within(block, term.codes):
                 raise InfiniteVariance(index, self._limit(likelihood, 0 * start))
         start = self._start(likelihood, start)
-        if self.n_points is None:
+        if self.n_points is None and can_integrate(self.effects):
             found = self._exact(likelihood, start)
-        elif self.n_points > 1:
-            found = self._climb(Quadrature(likelihood, self.n_points, False), start)
+        elif self.n_points not in (None, 1):
+            found = self._climb(Quadrature(likelihood, self.n_points), start)
         else:
             found = self._climb(likelihood, start)
             if not (found.converged or self.family.is_log_concave):
@@ -76,19 +69,6 @@ class MixedModel:
 
     def _climb(self, likelihood: Laplace, start: Array) -> Maximum:
         return climb(likelihood, start, self.stopping, self.rounded)
-
-    def poorly_approximated(self, block: Block, theta: Array) -> list[int]:
-        """The terms for which Laplace's approximation cannot be trusted.
-
-        A group with one outcome bounds its effect on one side only, and under a wide prior the
-        result is far from normal.
-        """
-        factor, poor = self.effects.factor(theta) / latent_scale(self.family.link), []
-        for index, (term, placed) in enumerate(zip(self.terms, self.effects.terms, strict=True)):
-            is_wide = np.linalg.norm(factor[placed.slots]) > _WIDE
-            if is_wide and has_both_outcomes(block, term.codes).mean() < _MOST:
-                poor.append(index)
-        return poor
 
     def rounded(self, parameters: Array) -> Array:
         """With each negligible column of ``Lambda`` set to exactly zero."""
@@ -116,33 +96,34 @@ class MixedModel:
         return flattening * np.concatenate([plain, np.diag(np.sqrt(variances))[effects.free]])
 
     def _exact(self, likelihood: Laplace, start: Array) -> Maximum:
-        """Add points until the estimates stop moving."""
-        curvature, n_iter = None, 0
-        coarse = Quadrature(likelihood, LADDER[0], True)
-        for n_points in LADDER[1:]:
-            stopping = self.stopping.after(n_iter).at_most(_STEPS_PER_RUNG)
-            solution = quasi_newton(coarse, start, curvature, stopping)
-            start, n_iter = solution.theta, n_iter + solution.n_iter
-            coarse = Quadrature(coarse, n_points, True)
-            before, after = solution.point, coarse(solution.point.theta, Need.INFORMATION)
-            if after.curvature is None:
-                return climb(coarse, start, stopping)
-            curvature = after.curvature
-            shift = np.abs(np.linalg.lstsq(curvature, after.gradient - before.gradient)[0]).max()
-            gap = abs(after.value - before.value) / (1 + abs(after.value) / _LARGE_LOGLIK)
-            # The last rung halves the spacing of the nodes, which squares the error.
-            allowed = _AGREEMENT**0.5 if n_points == LADDER[-1] else _AGREEMENT
-            agree = max(shift / max(abs(start[-1]), 1), gap) < allowed
-            if agree:
-                break
-            if abs(start[-1]) > _RUNAWAY * latent_scale(self.family.link):
-                return climb(coarse, start, stopping.at_most(0), is_near=True)._replace(
-                    converged=False
-                )
-        is_near = agree and solution.converged
-        stopping = self.stopping.after(n_iter).at_most(_STEPS_PER_RUNG)
-        found = climb(coarse, start, stopping, self.rounded, is_near)
-        return found._replace(n_iter=n_iter + found.n_iter, converged=found.converged and agree)
+        """From Laplace's estimate, which is cheap, unless that is so wide as to be suspect."""
+        rough = quasi_newton(likelihood, start, None, _ROUGH)
+        if rough.point.value > -np.inf:
+            start = rough.theta / max(max(self._widths(rough.theta)) / _WIDE, 1.0)
+        effects, theta = self.effects.principal(start[likelihood.n_fixed :])
+        start = np.append(start[: likelihood.n_fixed], theta)
+        likelihood = Laplace(self.family, likelihood.block, likelihood.directions, effects)
+        return exact_maximum(likelihood, start, self.stopping, self.rounded, self._runs_off)
+
+    def _widths(self, parameters: Array) -> list[float]:
+        """The spread of each term's effects, as a multiple of the link's."""
+        factor = self.effects.factor(parameters[len(parameters) - self.effects.free.sum() :])
+        scale = latent_scale(self.family.link)
+        return [float(np.linalg.norm(factor[term.slots])) / scale for term in self.effects.terms]
+
+    def _runs_off(self, likelihood: Laplace, parameters: Array, beyond: float = _RUNAWAY) -> bool:
+        """Whether the effects are that wide, and put all the rows that they reach in order.
+
+        One row on the wrong side costs more the wider they are, so the variance is then finite.
+        """
+        if not max(self._widths(parameters), default=0.0) > beyond:
+            return False
+        if (given := likelihood.conditional(parameters)) is None:
+            return True
+        link, block = self.family.link, likelihood.block
+        is_reached = np.vecdot(given.a.a, given.a.a) > (_WIDE * latent_scale(link)) ** 2
+        wrong = np.where(given.mode.rows.eta > link.quantile(0.5), block.failures, block.successes)
+        return not wrong[is_reached].any()
 
     def _limit(self, likelihood: Laplace, gamma: Array) -> Unbounded | None:
         """The limit at infinite variance, if the one term is an intercept and that is finite."""
@@ -154,14 +135,22 @@ class MixedModel:
         fixed, theta = np.split(found.parameters, [likelihood.n_fixed])
         if theta.any() and (limit := self._limit(likelihood, fixed / np.abs(theta).max())):
             # An approximation has a finite maximum even where the integral has none.
-            exact = found if self.n_points is None else self._exact(likelihood, start)
+            exact = (
+                found if isinstance(found.likelihood, Integral) else self._exact(likelihood, start)
+            )
             if not (exact.converged and exact.value > limit.value):
                 raise InfiniteVariance(0, limit)
-            return
-        factor = np.abs(self.effects.factor(theta)) / latent_scale(self.family.link)
-        for index, term in enumerate(self.effects.terms):
-            if factor[term.slots].max() > _RUNAWAY:
-                raise InfiniteVariance(index)
+        elif self._runs_off(found.likelihood, found.parameters) or self._is_level(found):
+            raise InfiniteVariance(int(np.argmax(self._widths(found.parameters))))
+
+    def _is_level(self, found: Maximum) -> bool:
+        """Whether the climb has ended only because the integral is all but at its limit."""
+        integral = found.likelihood
+        return (
+            isinstance(integral, Integral)
+            and self._runs_off(integral, found.parameters, _WIDE)
+            and integral.at_rung(0)(2 * found.parameters).value > found.value - _LEVEL
+        )
 
 
 def _has_intercept(term: Grouped) -> bool:

@@ -29,12 +29,11 @@ def gauss_hermite(n_points: int) -> tuple[Array, Array]:
 class Quadrature(Laplace):
     """The marginal likelihood by ``n_points`` nodes for each group."""
 
-    def __init__(self, likelihood: Laplace, n_points: int, is_exact: bool) -> None:
-        """``is_exact`` promises that there are enough nodes to give the integral itself."""
+    def __init__(self, likelihood: Laplace, n_points: int) -> None:
         super().__init__(
             likelihood.family, likelihood.block, likelihood.directions, likelihood.effects
         )
-        self.n_points, self.is_exact, self.latest = n_points, is_exact, likelihood.latest
+        self.n_points, self.latest = n_points, likelihood.latest
         self.method = n_points
         self.groups = self.effects.cells.astype(np.intp)
 
@@ -78,20 +77,4 @@ class Quadrature(Laplace):
         return value, by_row + mean_score / total[self.groups], by_factor
 
     def _fixed_curvature(self, given: Conditional) -> Array:
-        """Louis's identity: the expected information less the variance of the groups' scores.
-
-        It holds for the integral and not for a short sum, which is left to differences.
-        """
-        if not self.is_exact:
-            return np.empty((0, 0))
-        z, n_groups = self.block.z, self.effects.size
-        total = sum(term for *_, term in self._nodes(given))
-        weights, mean, variance = 0.0, 0.0, 0.0
-        for _, _, rows, term in self._nodes(given):
-            share = term / total
-            scores = z.group_sums(rows.score, self.groups, n_groups) @ self.directions
-            weighted = scores * share[:, None]
-            weights += share[self.groups] * rows.weights
-            mean, variance = mean + weighted, variance + scores.T @ weighted
-        information = self.directions.T @ z.gram(np.asarray(weights)) @ self.directions
-        return information - variance + np.transpose(mean) @ mean
+        return np.empty((0, 0))

@@ -25,14 +25,11 @@ class Unbounded(NamedTuple):
     """Between which each group's standardised effect must lie."""
 
 
-def has_both_outcomes(block: Block, groups: Array) -> Array:
-    return np.bincount(groups, block.successes) * np.bincount(groups, block.failures) > 0
-
-
 def is_constant_within(block: Block, groups: Array) -> bool:
     """Whether no group has both successes and failures, and some have more than one trial."""
     is_repeated = np.bincount(groups, block.trials).max() > 1
-    return is_repeated and not has_both_outcomes(block, groups).any()
+    has_both = np.bincount(groups, block.successes) * np.bincount(groups, block.failures) > 0
+    return is_repeated and not has_both.any()
 
 
 def _soft_max(values: Array, groups: Array, size: int, width: float) -> tuple[Array, Array]:

@@ -55,6 +55,8 @@ class Strategy:
 
     need = Need.CURVATURE
     """What the next evaluation must compute."""
+    noise = 0.0
+    """How much of a fall in the value can be the objective's own error."""
 
     def step(self, point: Point, scale: Array) -> tuple[Array, bool]:
         """The step from a point, and whether it can be trusted to show that the climb is over."""
@@ -86,7 +88,7 @@ def newton(
         size = step_size(step, point.theta, scale)
         if is_trusted and stopping.is_met(size, previous):
             return Solution(point.theta + step, point, n_iter, True)
-        higher = halve_until_higher(objective, point, step, size, scale, strategy.need)
+        higher = halve_until_higher(objective, point, step, size, scale, strategy)
         if higher is None and not strategy.retry():
             break
         point = higher or objective(point.theta, strategy.need)
@@ -109,13 +111,13 @@ def step_size(step: Array, theta: Array, scale: Array) -> float:
 
 
 def halve_until_higher(
-    objective: Objective, point: Point, step: Array, size: float, scale: Array, need: Need
+    objective: Objective, point: Point, step: Array, size: float, scale: Array, strategy: Strategy
 ) -> Point | None:
     """The first of the step, its half, its quarter and so on that does not go downhill."""
     rounding = _LOG_DET_ROUNDING if size < _SHORT_STEP else _SUM_ROUNDING
-    floor, share = point.value - rounding * (1 + abs(point.value)), 1.0
+    floor, share = point.value - rounding * (1 + abs(point.value)) - strategy.noise, 1.0
     while True:
-        trial = objective(point.theta + share * step, need)
+        trial = objective(point.theta + share * step, strategy.need)
         if trial.value >= floor or (size < _TINY_STEP and math.isfinite(trial.value)):
             return trial
         # Where the curvature has underflowed a step can be 1e300 long; skip those halvings.

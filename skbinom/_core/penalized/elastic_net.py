@@ -17,9 +17,10 @@ from ..fitting.fit import Fit
 from ..fitting.start import overall_eta
 from ..lazy import lazy
 from ..model.family import Binomial
-from ..optimize.newton import Solution, Stopping
+from ..optimize.newton import Solution, Stopping, step_size
 from ..optimize.objective import Point
 from ..separation.verdict import Separation
+from ..weak_prior.scales import precisions
 from .expansion import Expansion, expansion_of
 from .penalty import Penalty
 from .proximal_newton import Goal, Optimum, climb
@@ -34,6 +35,8 @@ _EDGE = 1e-8
 # A lasso's coefficient that moves the linear predictor by less than this is rounding error: the
 # twin of a column in the model is exactly on the threshold.
 _NEGLIGIBLE = 1e-9
+# Two fits are each within the tolerance of their own optimum, and so can differ by this multiple.
+_RIDGE_SETTLED = 10
 
 
 class Shrinkage(NamedTuple):
@@ -46,6 +49,8 @@ class Shrinkage(NamedTuple):
     upper: Array
     blocks: Sequence[Array] = ()
     """The coordinates of each term whose columns are levels, and so share one unit."""
+    references: Sequence[int] = ()
+    """A level of each factor that has no penalty to share the intercept out among its levels."""
 
     def units(self, spread: Moments, intercept: bool) -> Array:
         """What each coefficient is multiplied by before it is penalised; 0 for the intercept."""
@@ -66,13 +71,14 @@ class ElasticNet:
     """The coordinates of the original design that take part."""
     unit: Penalty
     """The lasso and the ridge penalty, each at an ``alpha`` of 1, and the bounds."""
-    prior: Array | float = 0.0
-    """A ridge penalty that does not change with ``alpha``."""
+    prior: Array | None = None
+    """What multiplies each coordinate to give it the weak prior; 0 where it has none."""
     separation: Separation | None = None
     """Of the unpenalised columns, which is the reason for a prior."""
 
     @classmethod
     def of(cls, design: Design, link: Link, shrinkage: Shrinkage) -> ElasticNet:
+        """Without the columns that are constant, excluded or references."""
         spread, intercept = moments(design), design.basis.intercept
         if intercept and not all(design.totals):
             raise ValueError(
@@ -82,6 +88,7 @@ class ElasticNet:
         # A constant column adds nothing to an intercept, and has no standard deviation.
         useful = spread.deviations > 0 if intercept else design.lengths > 0
         useful &= np.isfinite(shrinkage.factors)
+        useful[list(shrinkage.references)] = False
         useful[:intercept] = True
         least = np.clip(0.0, shrinkage.lower, shrinkage.upper)
         kept = useful | (least != 0)
@@ -97,7 +104,7 @@ class ElasticNet:
 
     def penalty(self, alpha: float, l1_ratio: float) -> Penalty:
         lasso, ridge, lower, upper, _ = self.unit
-        ridge = alpha * (1 - l1_ratio) * ridge + self.prior
+        ridge = alpha * (1 - l1_ratio) * ridge
         is_smooth = self._is_unbounded and not alpha * l1_ratio
         return Penalty(alpha * l1_ratio * lasso, ridge, lower, upper, is_smooth)
 
@@ -114,7 +121,7 @@ class ElasticNet:
         kept = free | (least != 0)
         lower, upper = (np.where(free, end, least) for end in (self.unit.lower, self.unit.upper))
         unit = Penalty(self.unit.lasso[kept], self.unit.ridge[kept], lower[kept], upper[kept])
-        prior = np.broadcast_to(self.prior, kept.shape)[kept]
+        prior = None if self.prior is None else self.prior[kept]
         return ElasticNet(self.design.keeping(kept), self.link, kept, unit, prior)
 
     @lazy
@@ -161,7 +168,29 @@ class ElasticNet:
         goal: type[Goal] = Optimum,
         on_step: Callable[[], object] | None = None,
     ) -> Solution:
-        """Maximise from a point of the `expansion`. A bounded link starts from the null."""
+        """Maximise from a point of the `expansion`. A bounded link starts from the null.
+
+        The weak prior acts as the ridge that pulls as hard, which is renewed until it settles.
+        """
+        if (prior := self.prior) is None:
+            return self._solve(penalty, stopping, start, goal, on_step)
+        theta, n_iter = self.null if start is None else start.theta, 0
+        while True:
+            ridged = penalty._replace(ridge=penalty.ridge + prior**2 * precisions(prior * theta))
+            found = self._solve(ridged, stopping.after(n_iter), start, goal, on_step)
+            moved = step_size(found.theta - theta, theta, self.expansion(penalty).scale)
+            theta, start, n_iter = found.theta, found.point, n_iter + max(found.n_iter, 1)
+            if moved <= _RIDGE_SETTLED * stopping.tol or not found.converged:
+                return found._replace(n_iter=n_iter)
+
+    def _solve(
+        self,
+        penalty: Penalty,
+        stopping: Stopping,
+        start: Point | None,
+        goal: type[Goal],
+        on_step: Callable[[], object] | None,
+    ) -> Solution:
         if self.link.unbounded:
             aim = goal(self.expansion(penalty), penalty, stopping.tol)
             return climb(aim, start or self._cold_start(penalty), stopping.max_iter, on_step)

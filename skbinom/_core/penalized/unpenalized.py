@@ -5,41 +5,51 @@ from dataclasses import replace
 import numpy as np
 
 from ..._typing import Array
-from ..data.moments import moments
+from ...links import Link
+from ..data.design import Design
 from ..fitting.problem import prepare
 from ..optimize.newton import Stopping
 from ..separation.verdict import Separation, find_separation
-from .elastic_net import ElasticNet
+from ..weak_prior.scales import SLOPE_SCALE, tame_means_and_units
+from .elastic_net import ElasticNet, Shrinkage
 
 # Ordinary fits end well within this many steps. A separated one gains about an e-fold at each,
 # and so cannot yet be taken for converged.
 _PATIENCE = 20
-# The prior's standard deviation for a switch of a binary column, or for two standard deviations
-# of any other (the scale of Gelman, Jakulin, Pittau and Su 2008).
-PRIOR_SCALE = 2.5
 
 
-def kept_finite(net: ElasticNet) -> ElasticNet:
-    """The same net, with a weak prior on its unpenalised slopes if they separate the data.
+def finite_net(design: Design, link: Link, shrinkage: Shrinkage) -> ElasticNet:
+    """The net, with the weak prior on its unpenalised slopes if they separate the data.
 
     Whether they do depends on them and their bounds alone, and not on ``alpha``.
     """
-    unit = net.unit
-    exposed = (unit.lasso == 0) & (np.isinf(unit.lower) | np.isinf(unit.upper))
-    slopes = exposed & (np.arange(len(exposed)) >= net.design.basis.intercept)
-    if not slopes.any():
+    net = ElasticNet.of(design, link, shrinkage)
+    if (separation := _separation(net)) is None:
         return net
+    net = ElasticNet.of(design, link, shrinkage._replace(references=()))
+    slopes = _exposed(net) & (net.design.basis.positions > 0)
+    units = tame_means_and_units(design)[1][net.kept]
+    return replace(net, prior=slopes * units / SLOPE_SCALE, separation=separation)
+
+
+def _exposed(net: ElasticNet) -> Array:
+    """The coordinates that have no penalty, and no bound on some side."""
+    return (net.unit.lasso == 0) & (np.isinf(net.unit.lower) | np.isinf(net.unit.upper))
+
+
+def _separation(net: ElasticNet) -> Separation | None:
+    exposed = _exposed(net)
+    if not exposed[net.design.basis.intercept :].any():
+        return None
     free = net.without_penalized()
     alone, exposed = free.penalty(0.0, 0.0), exposed[free.kept]
     found = free.solve(alone, Stopping(max_iter=_PATIENCE))
     if found.converged:
-        return net
+        return None
     separation = _separation_at(free, exposed, found.theta)
     if separation is None or _heads_for_a_bound(free, found.theta):
-        separation = _separation_at(free, exposed, free.solve(alone, Stopping(), found.point).theta)
-    if separation is None:
-        return net
-    return replace(net, prior=slopes * (_steps(net) / PRIOR_SCALE) ** 2, separation=separation)
+        return _separation_at(free, exposed, free.solve(alone, Stopping(), found.point).theta)
+    return separation
 
 
 def _separation_at(net: ElasticNet, exposed: Array, theta: Array) -> Separation | None:
@@ -54,12 +64,3 @@ def _heads_for_a_bound(net: ElasticNet, theta: Array) -> bool:
     """Whether a coefficient that seems to run off may yet be stopped."""
     ahead = np.where(theta > net.null, net.unit.upper, net.unit.lower)
     return bool((np.isfinite(ahead) & (theta != net.null) & (theta != ahead)).any())
-
-
-def _steps(net: ElasticNet) -> Array:
-    """The range of each binary column, and two standard deviations of any other."""
-    design = net.design.rebased(replace(net.design.basis, centre=None))
-    (means, deviations), (low, high) = moments(design), design.extremes
-    # Only a column with two values has as large a variance as its mean and range allow.
-    binary = np.isclose(deviations**2, (means - low) * (high - means), atol=0)
-    return np.where(binary, high - low, 2 * deviations)

@@ -27,6 +27,8 @@ from .venzon import Targets, settle, step
 _FEW_PARAMETERS = 20
 # Steps with the information either shrink quickly or are too poor to show when they are done.
 _INFORMATION_STEPS, _MAX_STEPS = 5, 30
+# A point that settles on a saddle this often is left to be traced.
+_SADDLES = 2
 # The points that are solved together hold at most this many matrix entries (32 MB) and values of
 # eta (three times 48 MB), though always enough points for a matrix product to pay.
 _MAX_ENTRIES, _MAX_ETAS, _LEAST_GROUP = 4_000_000, 6_000_000, 4
@@ -76,7 +78,7 @@ def profile(peak: Peak, contrasts: Array, nulls: Array | None, fall: float | Non
 
 
 def _group_size(peak: Peak) -> int:
-    if not isinstance(peak, RegressionPeak):
+    if peak.rows is None:
         return _LEAST_GROUP
     design = peak.rows.design
     return max(min(_MAX_ENTRIES // design.size**2, _MAX_ETAS // design.n_rows), _LEAST_GROUP)
@@ -116,8 +118,15 @@ def _by_secants(peak: Peak, targets: Targets) -> Array:
     if (curvature := Cholesky.of(peak.top.curvature)) is None:
         return np.full(count, np.nan)
     inverse = curvature.inverse()
-    models = quadratics.Secants(peak.evaluator(count), peak.top, inverse, count)
-    return settle(models, targets, _quadratic_starts(targets, inverse), peak.top.value, _MAX_STEPS)
+    points, answers, todo = _quadratic_starts(targets, inverse), np.empty(count), np.arange(count)
+    for _ in range(_SADDLES):
+        models = quadratics.Secants(peak.evaluator(len(todo)), peak.top, inverse, len(todo))
+        answers[todo] = settle(models, targets.take(todo), points, peak.top.value, _MAX_STEPS)
+        moved = [peak.off_saddle(point) if np.isfinite(point).all() else None for point in points]
+        if not (todo := todo[[point is not None for point in moved]]).size:
+            break
+        points, answers[todo] = np.array([p for p in moved if p is not None]), np.nan
+    return answers
 
 
 def _quadratic_starts(targets: Targets, inverse: Array) -> Array:

@@ -39,6 +39,8 @@ class Peak:
 
     rugged = False
     """Whether constrained maxima may not be unique."""
+    rows: LocalRows | None = None
+    """Those of a likelihood that can be evaluated at many points at once."""
 
     def __init__(self, objective: Objective, theta: Array, root: Array) -> None:
         self.theta, self.root = theta, root
@@ -75,8 +77,17 @@ class Peak:
     def climb(self, start: Array, free: Array) -> Point:
         """The maximum reached from a point along the free directions; -inf if there is none."""
         t = self._maximum(start, free)
+        while t is not None and (moved := self.off_saddle(t)) is not None:
+            saddle = t
+            t = self._maximum(saddle + free @ ((moved - saddle) @ free), free)
+            if t is None or np.allclose(t, saddle):
+                break
         point = self.objective(start if t is None else t, Need.INFORMATION)
         return point if t is not None and point.value > -np.inf else point._replace(value=-np.inf)
+
+    def off_saddle(self, t: Array) -> Array | None:
+        """Where to climb from instead, if symmetry has held a climb on a saddle at ``t``."""
+        return None
 
     def _maximum(self, start: Array, free: Array) -> Array | None:
         objective, size = along(self.objective, free, start), free.shape[1]
@@ -89,6 +100,8 @@ class RegressionPeak(Peak):
     ``root @ root.T`` is the inverse information, and ``level`` is a point with no slopes, which
     is a safe place to start from.
     """
+
+    rows: LocalRows
 
     def __init__(
         self,

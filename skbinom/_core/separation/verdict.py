@@ -15,10 +15,13 @@ import numpy as np
 from ..._typing import Array
 from ...links import Link
 from ..data.design import Block, Design
-from ..fitting.problem import MAX_PARAMETERS, Problem
+from ..fitting.problem import MAX_PARAMETERS, Problem, prepare
 from ..lazy import lazy
 from .cone import Cone
 from .overlap import find_cone, held_sides
+
+# Up to so many leading columns are tried on their own, which takes another climb.
+_FEW_COLUMNS = 3
 
 
 @dataclass
@@ -39,10 +42,22 @@ class Separation:
         if (size := self.problem.design.size) > MAX_PARAMETERS:
             raise ValueError(
                 f"The data are separated, and the directions of separation are found for up to "
-                f"{MAX_PARAMETERS:,} parameters, not {size:,}. Use on_separation='firth', or merge "
+                f"{MAX_PARAMETERS:,} parameters, not {size:,}. Use on_separation='prior', or merge "
                 "rare levels."
             )
         return self.found or find_cone(self.problem, self.link)
+
+    def jointly(self) -> Array:
+        """Columns that separate the data together: the leading few if they suffice, or else all
+        that have no finite limit. It is for a separation that no one column gives."""
+        positions = self.cone.design.basis.positions
+        involved, leading = positions[self.cone.involved], self.culprits[self.culprits > 0]
+        if 0 < len(leading) <= _FEW_COLUMNS and len(leading) < np.count_nonzero(involved):
+            whole = (self.problem.whole or self.problem).design
+            few = whole.keeping(np.isin(whole.basis.positions, np.append(leading, 0)))
+            if find_separation(prepare(few)[0], self.link):
+                return np.sort(leading)
+        return involved
 
     def signs(self) -> tuple[Array, Array]:
         return self.cone.signs()
@@ -54,7 +69,7 @@ def find_separation(problem: Problem, link: Link, theta: Array | None = None) ->
     ``theta`` is where a climb of the likelihood has got to.
     """
     whole = (problem.whole or problem).design
-    if (columns := _separating_columns(whole, link)).size:
+    if (columns := separating_columns(whole, link)).size:
         return Separation(problem, link, columns)
     cone = find_cone(problem, link, theta)
     return None if cone.is_empty else Separation(problem, link, cone.leading_columns(), cone)
@@ -69,7 +84,7 @@ def separation_by_level(problem: Problem, link: Link) -> Separation | None:
     suspects[: whole.design.basis.intercept] = True
     # On a large table the few suspects are cheaper to read than all the columns.
     design = whole.design if whole.design.is_small else whole.design.keeping(suspects)
-    columns = _separating_columns(design, link)
+    columns = separating_columns(design, link)
     return Separation(problem, link, columns, is_by_level=True) if columns.size else None
 
 
@@ -79,7 +94,7 @@ def _lopsided(design: Design) -> Array:
     return (means[0] != means[1]) & ((means == 0) | (means == 1)).any(axis=0)
 
 
-def _separating_columns(design: Design, link: Link) -> Array:
+def separating_columns(design: Design, link: Link) -> Array:
     """The positions of the columns at some value of which the outcomes part."""
 
     def extremes(block: Block) -> list[Any]:
@@ -90,6 +105,7 @@ def _separating_columns(design: Design, link: Link) -> Array:
     found = np.array(design.sum(extremes))  # By block, side, end and column.
     (low, other_low), (high, other_high) = found[:, :, 0].min(axis=0), found[:, :, 1].max(axis=0)
     least, greatest = np.minimum(low, other_low), np.maximum(high, other_high)
+    design.extremes = least, greatest
     if design.basis.intercept:
         is_pure = np.isinf(low) | np.isinf(other_low)
         parts = ((low >= other_high) | (high <= other_low)) & (least < greatest) & ~is_pure

@@ -19,8 +19,8 @@ from ..._core.data.response import Response
 from ..._core.fitting.goodness import row_deviances
 from ..._core.model.family import Binomial
 from ..._core.threads import numerics
-from ..._input.response import read_training_response
 from ..._input.tables import Table, check_columns, read_table, row_index
+from ..._input.weight_guess import read_weighted_response
 from ..._report.summary import Summary
 from ..._typing import Array
 from ...formula._terms import Terms
@@ -32,6 +32,7 @@ from ..training import check_offset, offset_sums
 from . import report
 from .inputs import Inputs
 from .outline import Outline
+from .separation import kept_finite
 
 
 class BinomialAdditiveClassifier(LinkClassifier):
@@ -48,7 +49,8 @@ class BinomialAdditiveClassifier(LinkClassifier):
     formula : str, optional
         Terms chosen by hand: ``s(x)`` for a curve, ``s(x, k=5)`` for one with five knots,
         ``(1 | g)`` for shrunk levels, and ``s(x, by=g)`` or ``s(x, z)`` for a pair with the
-        effects of both its columns. Plain terms are not shrunk, and take no missing values.
+        effects of both its columns. Plain terms take no missing values, and are not shrunk
+        unless they separate the data.
     interactions : "auto", int or list of pairs, default="auto"
         With "auto", the pairs that the data support, or with a formula none but its own. A
         number asks for that many of the best, and a list names the columns of each pair.
@@ -145,7 +147,9 @@ class BinomialAdditiveClassifier(LinkClassifier):
                 "differences or ratios."
             )
         table = _dense_table(X)
-        response = read_training_response(y, sample_weight, table.shape[0], self.weight_type)
+        response = read_weighted_response(
+            y, sample_weight, table.source, self.weight_type, self.formula
+        )
         successes, failures = _effective_counts(response)
         trials, is_grouped = successes + failures, response.form != "labels"
         outline = Outline(
@@ -162,6 +166,7 @@ class BinomialAdditiveClassifier(LinkClassifier):
                 offset_sums(Part(None, successes, failures, offset)), str(inputs.offset_name)
             )
         terms = outline.terms(plain, trials / trials.sum(), trials.sum())
+        terms = kept_finite(terms, inputs, table, response, link)
         data, used = Data(outline.columns + plain, successes, failures, offset), response.occupied
         model, eta = fit_additive(
             Binomial(link), data if used is None else data.take(used), terms, plan
@@ -185,6 +190,7 @@ class BinomialAdditiveClassifier(LinkClassifier):
         how: dict[str, Any] = {
             "method": "additive",
             "weight_type": response.weight_type,
+            "weights_overruled": response.overruled,
             "terms": read,
         }
         fitted = {

@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..._core.additive.axes import Axis, Knots
 from ..._core.additive.model import Effect
+from ..._core.additive.terms import Plain
 from ..._report.summary import Summary, critical_value, listed
 from .inputs import Input
 
@@ -43,6 +44,8 @@ def summary(model: BinomialAdditiveClassifier) -> Summary:
         names = [name for name, own in model.ignored_.items() if own == reason]
         lines.append(f"Left out as {reason}: {listed(names)}")
     lines += ["The fit did not converge."] * (not model.converged_)
+    if any(isinstance(e.term, Plain) and e.term.steps is not None for e in effects.values()):
+        lines.append("The plain terms separate the data, and have a weak Cauchy prior.")
     return Summary(
         record.title, table.round({"edf": 1, "importance": 3}), lines + record.weight_notes
     )

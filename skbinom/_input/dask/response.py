@@ -1,15 +1,23 @@
 """What ``y`` means, when no one partition can tell."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from ..._core.data.response import Response, WeightType
+from ..._core.linalg.stored import as_matrix
 from ..._typing import Array
+from ..features import read_features
 from ..parameters import check_choice
 from ..response import WEIGHT_TYPES, check_trials, event_label, is_whole, read_rows
+from ..weight_guess import can_be_frequencies, is_large, tallies
 from .partitions import compute_each, is_dask, partitions
+
+# A sample of so many patterns shows what the weights are.
+_PATTERNS = 5000
 
 
 class Coding(NamedTuple):
@@ -25,6 +33,7 @@ class Coding(NamedTuple):
     weight_type: WeightType | None
     scale: float
     """What sampling weights are multiplied by, to leave the trials as they were without them."""
+    overruled: bool = False
 
     def read(self, y: Any, sample_weight: Any) -> Response:
         response = read_rows(y, sample_weight, None, self.event, self.form == "proportions")
@@ -67,6 +76,10 @@ class DaskResponse:
     @property
     def sampling(self) -> bool:
         return self.weight_type == "sampling"
+
+    @property
+    def overruled(self) -> bool:
+        return self.coding.overruled
 
     def log_binomial_coefficients(self) -> float:
         return self.constant
@@ -116,12 +129,12 @@ def read_coding(
 ) -> Coding:
     """One pass over the partitions of ``(y, sample_weight)``."""
     check_choice("weight_type", weight_type, WEIGHT_TYPES)
-    tallies: list[_Tally] = compute_each(_tally, rows)
-    if not tallies:
+    found: list[_Tally] = compute_each(_tally, rows)
+    if not found:
         raise ValueError("y is empty: found 0 sample(s). Pass at least one row.")
-    form = next((tally.form for tally in tallies if tally.form != "labels"), "labels")
-    labels = np.concatenate([tally.labels for tally in tallies])
-    by_label = np.concatenate([tally.by_label for tally in tallies])
+    form = next((tally.form for tally in found if tally.form != "labels"), "labels")
+    labels = np.concatenate([tally.labels for tally in found])
+    by_label = np.concatenate([tally.by_label for tally in found])
     distinct = np.unique(labels) if form == "labels" else np.arange(2)
     event = event_label(distinct, classes, pos_label) if form == "labels" else 1
     with_events, successes = by_label[labels == event].sum(axis=0)
@@ -129,11 +142,11 @@ def read_coding(
     check_trials((successes, failures))
 
     # With proportions the weights are the trials, unless the caller says otherwise.
-    weighted = tallies[0].weighted and form != "proportions"
+    weighted = found[0].weighted and form != "proportions"
     kind: WeightType | None = "frequency" if weighted else None
-    scale, fractional = 1.0, weighted and not all(tally.whole for tally in tallies)
+    scale, fractional = 1.0, weighted and not all(tally.whole for tally in found)
     if weight_type == "sampling" or (weight_type == "auto" and fractional):
-        unweighted = sum(tally.unweighted_trials for tally in tallies)
+        unweighted = sum(tally.unweighted_trials for tally in found)
         kind, scale = "sampling", unweighted / (successes + failures)
     return Coding(
         form,
@@ -141,10 +154,26 @@ def read_coding(
         event if form == "labels" else pos_label,
         int(with_events),
         (float(scale * successes), float(scale * failures)),
-        sum(tally.n_rows for tally in tallies),
+        sum(tally.n_rows for tally in found),
         kind,
         scale,
     )
+
+
+def can_count_rows(coding: Coding, rows: list[tuple[Any, ...]]) -> bool:
+    """Whether whole weights can be frequencies. In doubt, it reads ``(X, y, sample_weight)``."""
+    if coding.weight_type != "frequency" or not is_large(sum(coding.totals), coding.n_rows):
+        return True
+    tallied = pd.concat(compute_each(partial(_tallied_patterns, coding), rows))
+    return can_be_frequencies(tallied.groupby(level=0).sum().to_numpy()[:_PATTERNS])
+
+
+def _tallied_patterns(coding: Coding, x: Any, y: Any, sample_weight: Any) -> pd.DataFrame:
+    """Of the patterns with the least hashes, which are the same ones in every partition."""
+    numbers = pd.DataFrame(as_matrix(read_features(x).x).toarray() + 0.0)
+    hashes = pd.util.hash_pandas_object(numbers, index=False)
+    distinct, patterns = np.unique(hashes, return_inverse=True)
+    return pd.DataFrame(tallies(coding.read(y, sample_weight), patterns), distinct).iloc[:_PATTERNS]
 
 
 def response_partitions(leader: Any, y: Any, sample_weight: Any) -> list[tuple[Any, ...]]:

@@ -1,0 +1,1 @@
+"""The weak prior that keeps a fit to separated data finite."""

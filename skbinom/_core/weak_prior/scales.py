@@ -1,0 +1,54 @@
+"""The scales of the weak prior of Gelman, Jakulin, Pittau and Su (2008)."""
+
+import numpy as np
+
+from ..._typing import Array
+from ..data.basis import Basis
+from ..data.design import Block, Design
+from ..data.moments import moments
+from ..data.wild import tame_ranges
+
+# For a column's unit, and for the intercept at the columns' means.
+SLOPE_SCALE, INTERCEPT_SCALE = 2.5, 10.0
+# Wild values are left out if they make a unit so many times larger.
+_INFLATED = 10
+
+
+def means_and_units(design: Design) -> tuple[Array, Array]:
+    """A unit is the step of a column with two values, and two standard deviations of any other.
+
+    That of a constant is its size. The design is neither centred nor whitened.
+    """
+    (means, deviations), (low, high), trials = moments(design), design.extremes, sum(design.totals)
+    # Only a column with two values has as large a variance as its mean and range allow.
+    is_binary = deviations**2 >= (1 - 1e-9) * (means - low) * (high - means)
+    deviations = deviations * np.sqrt(trials / (trials - 1) if trials > 1 else 1.0)
+    units = np.where(is_binary, high - low, 2 * deviations)
+    return means, np.where(deviations > 0, units, np.where(high != 0, np.abs(high), 1.0))
+
+
+def tame_means_and_units(design: Design) -> tuple[Array, Array]:
+    """The same without wild values, such as a code of -9999 for a missing one.
+
+    Such a code would make the prior so narrow that its column lost all effect.
+    """
+    means, units = means_and_units(design)
+    low, high = design.extremes
+    numbers = np.flatnonzero((units != high - low) & (low < high))
+    for j, (least, greatest) in tame_ranges(design, numbers, units).items() if numbers.size else ():
+
+        def is_tame(block: Block, least: float = least, greatest: float = greatest) -> Array:
+            values = block.z.toarray()[:, 0]
+            return (least <= values) & (values <= greatest)
+
+        alone = Basis(False, design.basis.positions[[j]] - 1)
+        if tame := design.rebased(alone).where(is_tame):
+            (mean,), (unit,) = means_and_units(tame)
+            if units[j] > _INFLATED * unit:
+                means[j], units[j] = mean, unit
+    return means, units
+
+
+def precisions(t: Array) -> Array:
+    """Of the normal prior that pulls as hard as a standard Cauchy prior does at ``t``."""
+    return 2.0 / (1.0 + t * t)

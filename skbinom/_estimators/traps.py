@@ -1,0 +1,55 @@
+"""Fits that succeed, and yet would mislead without a word."""
+
+import numpy as np
+
+from .._report.summary import listed
+from ..links import Link
+from .notes import standardisation_advice
+from .training import TrainingOutline
+
+# With a coefficient for each set of n trials, the others are too large by about 1 / (n - 1). A set
+# counts as small up to the first number, and it takes so many sets to tell a design from chance.
+_SMALL_SET, _FEWEST_SETS = 10, 10
+
+
+def on_the_boundary(link: Link) -> str:
+    return (
+        f"The maximum lies on the boundary of the {link.name} link, where a fitted probability is "
+        "0 or 1, so there are no standard errors or Wald intervals. The coefficients have profile "
+        f"intervals, in skbinom.analyze.{standardisation_advice(link)}"
+    )
+
+
+def small_sets(training: TrainingOutline) -> str | None:
+    """What to say if most trials that bear on the other coefficients are in small sets that each
+    have a coefficient of their own: the problem of Neyman and Scott (1948)."""
+    design, terms = training.design, training.terms
+    if design.size <= _FEWEST_SETS or training.response.sampling:
+        return None
+    sums, squares = design.moment_sums
+    is_small = (sums == squares) & (sums > 0) & (sums <= _SMALL_SET) & (design.basis.positions > 0)
+    if np.count_nonzero(is_small) < _FEWEST_SETS - 1:
+        return None
+    # A set with one outcome says nothing of the other coefficients.
+    has_both, small = design.outcome_sums.min(axis=0) > 0, np.flatnonzero(is_small)
+    columns = design.basis.positions[small] - 1
+    for name, own in (
+        [(None, columns)]
+        if terms.is_plain
+        else [(t.name, t.columns) for t in terms.terms if t.columns]
+    ):
+        sets = small[(own[0] <= columns) & (columns <= own[-1])]
+        used, idle = sums[sets[has_both[sets]]], sums[sets[~has_both[sets]]]
+        has_others = design.size - design.basis.intercept > len(own)
+        if len(used) < _FEWEST_SETS - 1 or not has_others:
+            continue
+        if 2 * used.sum() >= sum(design.totals) - idle.sum():
+            which = name or listed([terms.names[j] for j in columns[:3]]) + " and the like"
+            return (
+                f"There is a coefficient for each of many small sets of trials, in {which}, with "
+                f"{used.mean():.1f} to a set. That makes the other coefficients too large, by a "
+                "factor of two for pairs, however many sets there are. Matched sets need the "
+                "conditional likelihood; for repeated measures, give BinomialMixedClassifier a "
+                "random term."
+            )
+    return None
