@@ -33,7 +33,7 @@ def calibration(
         The event; by default, the later label in sorted order.
     weight_type : {"auto", "frequency", "sampling"}, default="auto"
         Whether weights are repeated rows, or survey weights whose scale changes nothing.
-        ``"auto"`` takes whole numbers for frequencies.
+        ``"auto"`` tells them apart as `BinomialGLMClassifier` does.
     level : float, default=0.95
 
     Returns

@@ -40,7 +40,7 @@ def net_benefit(
         The event; by default, the later label in sorted order.
     weight_type : {"auto", "frequency", "sampling"}, default="auto"
         Whether weights are repeated rows, or survey weights whose scale changes nothing.
-        ``"auto"`` takes whole numbers for frequencies.
+        ``"auto"`` tells them apart as `BinomialGLMClassifier` does.
     level : float, default=0.95
 
     Returns
