@@ -22,13 +22,13 @@ SLOPES = {"x1": 0.5, "x2": -0.3, "x3": 0.2, "x4": 0.0}
 FIXED = " + ".join(SLOPES)
 
 
-def clustered(n_rows, levels, has_slope=False):
-    """A table with a factor of each size, crossed at random, and its formula."""
+def clustered(n_rows, levels, has_slope=False, is_nested=False):
+    """A table with a factor of each size, crossed at random or nested, and its formula."""
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.standard_normal((n_rows, len(SLOPES))), columns=list(SLOPES))
     eta, terms = table.to_numpy() @ list(SLOPES.values()) - 0.5, []
     for name, count, sd in zip("gh", levels, (0.8, 0.5), strict=False):
-        table[name] = codes = rng.permutation(n_rows) % count
+        table[name] = codes = (np.arange(n_rows) if is_nested else rng.permutation(n_rows)) % count
         intercepts, own = rng.standard_normal((2, count))
         eta += sd * intercepts[codes]
         if has_slope:
@@ -85,10 +85,13 @@ def with_glmer(table, formula, n_points):
     return fit
 
 
+def _name(n_rows, levels, has_slope):
+    name = f"{n_rows:,} rows, {' x '.join(f'{count:,}' for count in levels)} levels"
+    return name + ", correlated slopes" * has_slope
+
+
 def _problems(sizes):
-    for n_rows, levels, has_slope in sizes:
-        name = f"{n_rows:,} rows, {' x '.join(f'{count:,}' for count in levels)} levels"
-        yield name + ", correlated slopes" * has_slope, *clustered(n_rows, levels, has_slope)
+    return ((_name(*size), *clustered(*size)) for size in sizes)
 
 
 SMALL = [(2000, [60], False), (8000, [316, 24], False), (2000, [60], True)]
@@ -124,19 +127,24 @@ def glmer_races(quick):
 def growth():
     """Seconds and peak megabytes as the rows and the groups grow tenfold."""
     tenfold = [(10_000, [500]), (100_000, [5000]), (1_000_000, [50_000])]
-    runs = [(*size, slope, "laplace") for slope in (False, True) for size in tenfold]
-    runs += [(*size, False, "auto") for size in tenfold]
+    deep = [(2000 * k, 60 * k) for k in (1, 10, 100)]
+    runs = [(n, [groups], True, False, "auto") for n, groups in deep]
+    runs += [(n, [groups, groups // 6], False, True, "auto") for n, groups in deep]
+    runs += [(*size, False, False, "auto") for size in tenfold]
+    runs += [(*size, slope, False, "laplace") for slope in (False, True) for size in tenfold]
     runs += [
-        (100_000, [5000, 200], False, "laplace"),
-        (1_000_000, [50_000, 2000], False, "laplace"),
+        (100_000, [5000, 200], False, False, "laplace"),
+        (1_000_000, [50_000, 2000], False, False, "laplace"),
     ]
     ours(*clustered(2000, [60, 5]))
-    for *size, integration in runs:
-        [(name, table, formula)] = _problems([size])
-        fit, start = partial(ours, table, formula, integration), time.perf_counter()
+    ours(*clustered(500, [20], True), "auto")
+    for n_rows, levels, has_slope, is_nested, integration in runs:
+        fit = partial(ours, *clustered(n_rows, levels, has_slope, is_nested), integration)
+        name, start = _name(n_rows, levels, has_slope) + ", nested" * is_nested, time.perf_counter()
         fit()
         seconds = time.perf_counter() - start
-        print(f"{name:<52}{integration:<9}{seconds:8.3f} s{peak_allocation(fit) / 1e6:8.1f} MB")
+        megabytes = peak_allocation(fit) / 1e6
+        print(f"{name:<52}{integration:<9}{seconds:8.3f} s{megabytes:8.1f} MB", flush=True)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from skbinom import (
     BetaBinomialClassifier,
     BinomialGLMClassifier,
     BinomialMixedClassifier,
+    SeparationError,
     analyze,
     counts,
 )
@@ -28,6 +29,9 @@ DESIGNS = {
     "100 groups of 5": (100, 5, 1.5, 0.0),
     "30 groups of 40, slopes": (30, 40, 0.8, 0.5),
 }
+# With slopes: the groups and the rows in each. Profiles are slow, so only so many sets get them.
+SLOPE_DESIGNS = [(n_groups, size) for n_groups in (10, 30, 100, 1000) for size in (4, 40)]
+N_PROFILED = 10
 RHO = 0.15
 
 
@@ -55,6 +59,24 @@ def mixed(design, seed):
     x, weights = special.roots_hermitenorm(60)
     truth = [table.p[0], np.average(special.expit(TRUTH[0] + sd * x), weights=weights)]
     row["known group"], row["new group"] = covers(analysis.predict(new), truth)
+    return row
+
+
+def slopes(n_groups, size, seed):
+    """Whether each Wald interval covers, and its width over the profile's."""
+    table = draw(np.random.default_rng([seed, n_groups, size]), n_groups, size, 1.0, 0.5)
+    model = BinomialMixedClassifier("within + between + (within | g)")
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        try:
+            analysis = analyze(model.fit(table, table.y), table, table.y)
+        except SeparationError:
+            return {"refused": 1}
+        row = dict(zip(NAMES, covers(wald := analysis.coefficients(), TRUTH), strict=True))
+        row |= {"refused": 0, "warned": len(caught) > 0}
+        if seed < N_PROFILED and len(table) <= 4000 and not caught:
+            profile = analysis.coefficients("profile")
+            widths = (wald.conf_high - wald.conf_low) / (profile.conf_high - profile.conf_low)
+            row["widest"] = widths.max()
     return row
 
 
@@ -90,9 +112,12 @@ if __name__ == "__main__":
 
     def mean(simulate, *arguments, count=repeats):
         jobs = (delayed(simulate)(*arguments, seed) for seed in range(count))
-        return pd.DataFrame(Parallel(n_jobs)(jobs)).mean().round(3).to_dict()
+        table = pd.DataFrame(Parallel(n_jobs)(jobs)).astype(float)
+        return table.mean().round(3).to_dict() | table.filter(["widest"]).max().round(2).to_dict()
 
     print(f"Coverage of 95% intervals, in {repeats} data sets each")
+    for n_groups, size in SLOPE_DESIGNS:
+        print(f"{n_groups} groups of {size}, slopes: {mean(slopes, n_groups, size)}", flush=True)
     for name, design in DESIGNS.items():
         print(f"{name}: {mean(mixed, design)}", flush=True)
     for n_rows in (30, 100):

@@ -16,12 +16,14 @@ from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import OneHotEncoder
 from threadpoolctl import threadpool_limits
 
-from skbinom import BinomialGLMClassifier
+from skbinom import BinomialGLMClassifier, FirthLogisticRegression
 
 from .fits import glum_regressor, logistic
-from .race import Race, Timed
+from .race import Race, Timed, error
 
 MOST_ROWS, MOST_LEVELS, MOST_COLUMNS, FEWEST_EVENTS = 5000, 60, 400, 15
+# firthmodels' default. At 1e-8 it fails to converge on most separated tables.
+FIRTH_TOL = 1e-4
 
 
 def tables(every):
@@ -64,31 +66,49 @@ def quickest(model, X, y):
     return min(times) if getattr(model, "converged_", True) else np.inf
 
 
+def coefficients(model):
+    return np.append(model.intercept_, model.coef_)
+
+
+def firth_entries(X, y):
+    """Our time and firthmodels' at its tolerance, and then their errors."""
+    peer = firthmodels.FirthLogisticRegression(max_iter=200)
+    models = FirthLogisticRegression(tol=FIRTH_TOL), peer
+    if (seconds := [quickest(model, X, y) for model in models])[1] == np.inf:
+        return None
+    exact = coefficients(FirthLogisticRegression(tol=1e-10, max_iter=1000).fit(X, y))
+    return *seconds, *(error(coefficients(model), exact) for model in models)
+
+
 @threadpool_limits.wrap(1)
 def timings(every):
     """Our time and the fastest peer's, for tables whose estimate exists and for the others.
 
     Peers get only the columns that are not aliased. Tables on which they fail are left out.
     """
-    found = {False: [], True: []}
+    ordinary, separated, firth = [], [], []
     for _, table, y in tables(every):
         X, model = one_hot(table), BinomialGLMClassifier()
         if not 0 < X.shape[1] <= MOST_COLUMNS:
             continue
         ours, kept = quickest(model, X, y), X[:, np.flatnonzero(~model.aliased_)]
-        peers = [logistic("newton-cholesky"), glum_regressor()]
-        if model.separated_:
-            kept = kept.toarray() if sparse.issparse(kept) else kept
-            peers = [firthmodels.FirthLogisticRegression(max_iter=200)]
-        if (theirs := min(quickest(peer, kept, y) for peer in peers)) < np.inf:
-            found[model.separated_].append((ours, theirs))
-    return found
+        if not model.separated_:
+            peers = [logistic("newton-cholesky"), glum_regressor()]
+            if (theirs := min(quickest(peer, kept, y) for peer in peers)) < np.inf:
+                ordinary.append((ours, theirs))
+        elif entries := firth_entries(kept.toarray() if sparse.issparse(kept) else kept, y):
+            separated.append((ours, entries[1]))
+            firth.append(entries)
+    return np.array(ordinary), np.array(separated), np.array(firth)
 
 
 def races(quick):
-    for separated, pairs in timings(40 if quick else 4).items():
-        ours, theirs = (partial(Timed, mean, None) for mean in stats.gmean(pairs))
-        kind = "separated" if separated else "ordinary"
-        peer = "firthmodels" if separated else "scikit-learn or glum"
-        name = f"Default fit, {len(pairs)} {kind} real tables"
-        yield Race(name, ours, {peer: theirs}, 1 if separated else 3, once=True)
+    ordinary, separated, firth = timings(40 if quick else 4)
+    errors = "median errors {:.0e} and {:.0e}".format(*np.median(firth[:, 2:], axis=0))
+    for name, times, peer, aim in [
+        (f"Default fit, {len(ordinary)} ordinary real tables", ordinary, "scikit-learn or glum", 3),
+        (f"Default fit, {len(separated)} separated real tables", separated, "firthmodels", 2),
+        (f"Firth, the same tables, {errors}", firth[:, :2], "firthmodels", 1),
+    ]:
+        ours, theirs = (partial(Timed, mean, None) for mean in stats.gmean(times))
+        yield Race(name, ours, {peer: theirs}, aim, once=True)
