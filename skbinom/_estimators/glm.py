@@ -204,7 +204,7 @@ class BinomialGLMClassifier(FrequentistClassifier):
             fitted["record_"] = replace(fitted["record_"], caution=caution)
             warnings.warn(caution, SmallSetsWarning, stacklevel=2)
         if fit.on_boundary and not fitted["record_"].shrunk:
-            warnings.warn(on_the_boundary(link), BoundaryWarning, stacklevel=2)
+            warnings.warn(on_the_boundary(link, method == "ml"), BoundaryWarning, stacklevel=2)
         warn_unless_converged(fit, self.max_iter)
         self._replace_fit(fitted)
         return self
@@ -253,15 +253,11 @@ def _fit_plain(
 
     cause = describe_separation(found, training)
     if model.on_separation == "prior":
-        inference = (
-            "FirthLogisticRegression"
-            if link.unbounded
-            else "FirthLogisticRegression with the logit link"
-        )
+        inference = standardisation_advice(link) or " For inference, use FirthLogisticRegression."
         outcome = (
             "The fit is the mode under a weak Cauchy prior, which keeps it finite and barely moves "
-            f"the other effects. For inference, prefer {inference}; for prediction, a penalty "
-            "(alpha > 0, or BinomialGLMClassifierCV)."
+            f"the other effects.{inference} For prediction, use a penalty (alpha > 0, or "
+            "BinomialGLMClassifierCV)."
         )
         warnings.warn(f"{cause} {outcome}", SeparationWarning, stacklevel=3)
         prior = WeakPrior.of(problem.design, aliasing, training.every_level())

@@ -66,7 +66,7 @@ def notes(model: FrequentistClassifier, names: Sequence[str]) -> list[str]:
     if model.separated_:
         shown = "its limit" if record.method == "limit" else "a bias-reduced fit"
         if record.method == "prior":
-            shown = "the mode under a weak Cauchy prior, on which the errors and tests also rest"
+            shown = "the mode under a weak Cauchy prior, on which any errors and tests also rest"
         elif record.method in ("penalized", "bounded"):
             shown = "finite under a weak prior on the free slopes"
         lines.append(

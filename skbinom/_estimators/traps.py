@@ -12,11 +12,12 @@ from .training import TrainingOutline
 _SMALL_SET, _FEWEST_SETS = 10, 10
 
 
-def on_the_boundary(link: Link) -> str:
+def on_the_boundary(link: Link, has_profile: bool) -> str:
+    profile = " The coefficients have profile intervals, in skbinom.analyze." * has_profile
     return (
         f"The maximum lies on the boundary of the {link.name} link, where a fitted probability is "
-        "0 or 1, so there are no standard errors or Wald intervals. The coefficients have profile "
-        f"intervals, in skbinom.analyze.{standardisation_advice(link)}"
+        "0 or 1, so there are no standard errors or Wald intervals."
+        f"{profile}{standardisation_advice(link)}"
     )
 
 

@@ -12,7 +12,7 @@ from .._core.data.design import Design
 from .._typing import Array
 from .contrasts import require_model, wald_title
 from .hypotheses import chi_squared_table, read_test, wald_statistic
-from .labels import frame
+from .labels import frame, shared_event
 from .likelihood_fit import LikelihoodFit
 from .variables import Variables
 
@@ -108,7 +108,7 @@ def comparison_table(
         "bic": [fit.estimator.bic_ for fit in fits],
     }
     table |= zip(["statistic", "df", "p_value"], tests.T, strict=True)
-    return frame(table, names, fits[0].event)
+    return frame(table, names, shared_event(fits))
 
 
 def anova(fit: LikelihoodFit) -> pd.DataFrame:

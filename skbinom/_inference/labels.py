@@ -59,6 +59,11 @@ def event_with_caveat(estimator: Any, response: Response) -> str:
     return "; ".join([event_of(response), *caveats])
 
 
+def shared_event(fits: Sequence[Any]) -> str:
+    """The event of several fits, with what any one of them rests on."""
+    return max((fit.event for fit in fits), key=len)
+
+
 def event_title(event: str) -> str:
     return f"Event: {event}"
 

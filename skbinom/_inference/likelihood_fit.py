@@ -186,7 +186,7 @@ class LikelihoodFit(AliasedEstimates):
         if self.record.method == "prior" and not self.has_likelihood:
             raise ValueError(
                 f"{what} are not available under the weak prior with the {self.link.name} link. "
-                "Use Wald inference, or the logit link."
+                "Use the logit link, or Wald inference if the fit is not on its boundary."
             )
         if not self.has_likelihood:
             raise ValueError(

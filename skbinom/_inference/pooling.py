@@ -15,7 +15,7 @@ from .arguments import read_at
 from .contrasts import Options, Results, infer
 from .effects import Rows
 from .estimates import Estimates
-from .labels import event_of
+from .labels import event_of, shared_event
 from .paper_table import measure_rows, paper_table, read_measure
 from .pooled_tests import observed_df, pooled_test
 from .wald_analysis import WaldAnalysis
@@ -110,8 +110,7 @@ class PooledAnalysis:
     """
 
     def __init__(self, fits: list[Estimates]) -> None:
-        # What any one imputation rests on follows the name of its event.
-        self._fits, self._event = fits, max((fit.event for fit in fits), key=len)
+        self._fits, self._event = fits, shared_event(fits)
 
     @cached_property
     def _banded(self) -> list[Estimates]:

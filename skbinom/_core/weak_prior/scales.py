@@ -12,6 +12,8 @@ from ..data.wild import tame_ranges
 SLOPE_SCALE, INTERCEPT_SCALE = 2.5, 10.0
 # Wild values are left out if they make a unit so many times larger.
 _INFLATED = 10
+# Beside a code like 1e14 all other values pass for one, so a longer step than this is looked into.
+_LONG_STEP = 1e4
 
 
 def means_and_units(design: Design) -> tuple[Array, Array]:
@@ -34,7 +36,7 @@ def tame_means_and_units(design: Design) -> tuple[Array, Array]:
     """
     means, units = means_and_units(design)
     low, high = design.extremes
-    numbers = np.flatnonzero((units != high - low) & (low < high))
+    numbers = np.flatnonzero(((units != high - low) | (units > _LONG_STEP)) & (low < high))
     for j, (least, greatest) in tame_ranges(design, numbers, units).items() if numbers.size else ():
 
         def is_tame(block: Block, least: float = least, greatest: float = greatest) -> Array:
