@@ -1,6 +1,7 @@
 """Reading the reference values and hard cases in ``fixtures``."""
 
 import json
+from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
@@ -10,7 +11,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from skbinom import counts
+from skbinom import BoundaryWarning, counts
 
 FIXTURES = Path(__file__).parent / "fixtures"
 UNBOUNDED = ["logit", "probit", "cloglog", "loglog", "cauchit"]
@@ -62,6 +63,11 @@ def hard_problem(case):
     frame = read_csv(f"hard-cases/{case['file']}")
     columns = [name for name in frame if name.startswith("x")]
     return _problem(frame, columns, case["link"], case["fit_intercept"])
+
+
+def warns_if_on_boundary(case):
+    on_boundary = case["expected"].get("boundary", False)
+    return pytest.warns(BoundaryWarning) if on_boundary else nullcontext()
 
 
 def parameters(model):

@@ -11,6 +11,7 @@ from scipy import optimize, special
 
 from skbinom import (
     BinomialGLMClassifier,
+    BoundaryWarning,
     FirthLogisticRegression,
     SeparationWarning,
     analyze,
@@ -49,8 +50,19 @@ def separated_by_linear_program(X, y):
     return -optimize.linprog(-A.sum(axis=0), -A, np.zeros(len(A)), bounds=(-1, 1)).fun > 1e-6
 
 
+def warns_of_a_boundary(model, X, y):
+    """Fit the model. Other warnings are left to the caller's filters."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", BoundaryWarning)
+        model.fit(X, y)
+    return any(warning.category is BoundaryWarning for warning in caught)
+
+
 def check(seed, max_columns=6, every_model=False):
-    """Raise if anything about this problem goes wrong. Warnings other than separation count."""
+    """Raise if anything about this problem goes wrong.
+
+    Warnings count, except those of separation and of a boundary that the fit is on.
+    """
     problem = random_problem(seed, max_columns)
     X, y, link = problem.X, problem.y, problem.link
     separated = separated_by_linear_program(X, y)
@@ -70,14 +82,21 @@ def check(seed, max_columns=6, every_model=False):
     models = {
         name: models[name] for name in (models if every_model else ("default", "firth", extra))
     }
+    if separated:
+        models["flac"] = BinomialGLMClassifier(link, on_separation="firth")
+        if "bounded" in models:
+            bounded = models["bounded"].link
+            models["bounded limit"] = BinomialGLMClassifier(bounded, on_separation="limit")
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         warnings.simplefilter("ignore", SeparationWarning)
         assert detect_separation(X, y).separated == separated, "verdict"
         for name, model in models.items():
             try:
-                model.fit(X, y)
-                assert name in ("lasso", "bounded") or model.separated_ == separated, "verdict"
+                assert warns_of_a_boundary(model, X, y) == model.on_boundary_, "boundary warning"
+                if not name.startswith("bounded"):
+                    assert not model.on_boundary_, "boundary"
+                    assert name == "lasso" or model.separated_ == separated, "verdict"
                 assert np.isfinite(model.predict_proba(X)).all(), "prediction"
                 assert np.isfinite(model.deviance_), "deviance"
                 if name == "firth":

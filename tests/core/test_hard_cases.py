@@ -13,7 +13,9 @@ from skbinom import (
     detect_separation,
 )
 
-from ..cases import each_hard_case, hard_problem, numbers, parameters
+from ..cases import each_hard_case, hard_problem, numbers, parameters, warns_if_on_boundary
+
+CAUSE = r"separated by (a combination of )?x\d"
 
 
 def fit(estimator, case, storage="frame", **options):
@@ -48,7 +50,8 @@ storages = pytest.mark.parametrize("storage", ["frame", "sparse"])
 @each_hard_case(lambda case: not is_separated_ml(case))
 def test_estimate(case, storage):
     estimator = BinomialGLMClassifier if case["estimator"] == "ml" else FirthLogisticRegression
-    model = fit(estimator, case, storage)
+    with warns_if_on_boundary(case):
+        model = fit(estimator, case, storage)
     assert_fit(model, case, case["expected"])
     assert model.on_boundary_ == case["expected"].get("boundary", False)
 
@@ -71,9 +74,19 @@ def test_firth_on_separated_data(case, storage):
 
 
 @each_hard_case(is_separated_ml)
-def test_default_falls_back_to_flac(case):
-    with pytest.warns(SeparationWarning, match=r"separated by x\d"):
+def test_default_falls_back_to_the_weak_prior(case):
+    with pytest.warns(SeparationWarning, match=rf"{CAUSE}.*weak Cauchy prior"):
         model = fit(BinomialGLMClassifier, case)
+    assert model.separated_ and model.converged_
+    assert "under a weak prior" in str(model.summary())
+    assert np.isfinite(parameters(model)).all()
+    assert model.deviance_ < model.null_deviance_
+
+
+@each_hard_case(is_separated_ml)
+def test_the_firth_fallback_is_flac(case):
+    with pytest.warns(SeparationWarning, match=rf"{CAUSE}.*FLAC"):
+        model = fit(BinomialGLMClassifier, case, on_separation="firth")
     assert model.separated_
     assert "FLAC" in str(model.summary())
     assert_allclose(

@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.preprocessing import PolynomialFeatures, SplineTransformer
 
-from skbinom import BinomialGLMClassifier, BinomialGLMClassifierCV, datasets
+from skbinom import BinomialGLMClassifier, BinomialGLMClassifierCV, BoundaryWarning, datasets
 from skbinom._core.optimize.objective import Point
 from skbinom._core.penalized import hessians
 from skbinom._core.penalized.expansion import bfgs
@@ -172,7 +172,9 @@ def test_a_fit_on_a_links_boundary_converges(link, l1_ratio):
     X, y = np.arange(12.0)[:, None], np.array([0, 0, 0, 1, 0, 0, 1, 1, 1, 1, 1, 1])
     model = BinomialGLMClassifier(link, alpha=1e-7, l1_ratio=l1_ratio).fit(X, y)
     assert model.converged_ and model.on_boundary_
-    assert_allclose(model.coef_, BinomialGLMClassifier(link).fit(X, y).coef_, rtol=1e-5)
+    with pytest.warns(BoundaryWarning):
+        plain = BinomialGLMClassifier(link).fit(X, y)
+    assert_allclose(model.coef_, plain.coef_, rtol=1e-5)
 
 
 def test_a_path_through_collinear_columns_that_separate_converges():

@@ -8,6 +8,7 @@ from scipy import optimize, special, stats
 
 from skbinom import (
     BinomialGLMClassifier,
+    BoundaryWarning,
     FirthLogisticRegression,
     analyze,
     counts,
@@ -79,18 +80,35 @@ def evaluations(monkeypatch):
     return needs
 
 
-@pytest.mark.parametrize("model", [BinomialGLMClassifier(), FirthLogisticRegression()], ids=repr)
+def sparse_profile(model, X, y):
+    analysis = analyze(model.fit(X, y), X, y)
+    table = assert_profile_is_exact(analysis, [0, 1, 5, 40])
+    assert model.separated_
+    assert analysis._estimates.peak.rows.design.is_sparse
+    return table
+
+
+@pytest.mark.parametrize(
+    "model", [BinomialGLMClassifier(on_separation="firth"), FirthLogisticRegression()], ids=repr
+)
 def test_rare_levels_stay_sparse_however_they_are_stored(model, evaluations):
     X, y = rare_levels()
-    tables = []
-    for table in (X, pd.get_dummies(X, drop_first=True).astype(float)):
-        analysis = analyze(model.fit(table, y), table, y)
-        tables.append(assert_profile_is_exact(analysis, [0, 1, 5, 40]))
-        assert model.separated_
-        assert analysis._estimates.peak.rows.design.is_sparse
+    dummies = pd.get_dummies(X, drop_first=True).astype(float)
+    tables = [sparse_profile(model, table, y) for table in (X, dummies)]
     assert_allclose(*tables, rtol=1e-6, atol=1e-7)
     assert set(evaluations) <= {Need.GRADIENT}
     assert len(evaluations) < 5 * 2 * 3 * 41
+
+
+def test_rare_levels_stay_sparse_under_the_weak_prior(evaluations):
+    (X, y), model = rare_levels(), BinomialGLMClassifier()
+    dummies = pd.get_dummies(X, drop_first=True).astype(float)
+    # The reference level has a prior too, so it needs a column. As the last, it is the aliased one.
+    every_level = dummies.assign(g_0=1.0 * (X.g == 0))
+    coded, whole, _ = (sparse_profile(model, table, y) for table in (X, every_level, dummies))
+    assert_allclose(coded, whole.drop("g_0"), rtol=1e-6, atol=1e-7)
+    assert set(evaluations) <= {Need.GRADIENT}
+    assert len(evaluations) < 5 * 3 * 3 * 41
 
 
 def test_many_dense_columns_need_no_information_matrix(evaluations):
@@ -116,7 +134,8 @@ def test_a_step_that_is_short_in_a_flat_or_steep_place_is_not_the_last(seed):
 @pytest.mark.parametrize(("link", "successes"), [("log", [20, 9]), ("identity", [0, 9])])
 def test_profiles_on_the_boundary_match_a_search_of_the_closed_form(link, successes):
     X, y = [[0], [1]], counts(successes, trials=20)
-    model, curve = BinomialGLMClassifier(link).fit(X, y), get_link(link)
+    with pytest.warns(BoundaryWarning):
+        model, curve = BinomialGLMClassifier(link).fit(X, y), get_link(link)
     analysis = analyze(model, X, y)
     row = assert_profile_is_exact(analysis, [1]).iloc[1]
     assert model.on_boundary_
@@ -138,8 +157,9 @@ def test_many_rows_on_the_boundary_do_not_jam_the_profile(evaluations):
     rng = np.random.default_rng(0)
     X = np.c_[np.arange(500) % 5 / 4, rng.random((500, 5))]
     y = rng.random(500) < 0.6 * X[:, 0]
-    analysis = analyze(BinomialGLMClassifier("identity").fit(X, y), X, y)
-    assert_profile_is_exact(analysis, [1])
+    with pytest.warns(BoundaryWarning):
+        model = BinomialGLMClassifier("identity").fit(X, y)
+    assert_profile_is_exact(analyze(model, X, y), [1])
     assert len(evaluations) < 100 * 3 * 7
 
 

@@ -12,6 +12,7 @@ from skbinom import (
     BinomialGLMClassifier,
     FirthLogisticRegression,
     SeparationWarning,
+    SmallSetsWarning,
     detect_separation,
 )
 
@@ -41,13 +42,15 @@ def skewed(seed, n=150):
 
 @pytest.mark.parametrize("seed", range(6))
 @pytest.mark.parametrize("step", [SplineTransformer(), PolynomialFeatures(3)], ids=repr)
-def test_splines_and_products_fit_and_the_fallback_is_flac(step, seed):
+def test_splines_and_products_fit_and_the_firth_fallback_is_flac(step, seed):
     X, y = skewed(seed)
     X = step.fit_transform(X)
     assert_solves_firths_equations(FirthLogisticRegression().fit(X, y), X, y)
     model = BinomialGLMClassifier().fit(X, y)
     assert model.converged_
     if model.separated_:
+        model.set_params(on_separation="firth").fit(X, y)
+        assert model.converged_
         assert_array_equal(model.coef_, FirthLogisticRegression(correction="flac").fit(X, y).coef_)
 
 
@@ -93,7 +96,7 @@ def test_the_warning_names_only_the_columns_that_matter():
     # The last level is the one that aliasing drops.
     with pytest.warns(SeparationWarning, match="separated by site_d:"):
         BinomialGLMClassifier().fit(X, y & ~X.site_d)
-    with pytest.warns(SeparationWarning, match="separated by noise[37], noise[37]:"):
+    with pytest.warns(SeparationWarning, match="separated by a combination of noise3, noise7:"):
         BinomialGLMClassifier().fit(X, X.noise3 > X.noise7)
     with pytest.warns(SeparationWarning, match=r"separated by site\b"):
         BinomialGLMClassifier().fit(table, y & ~X.site_a)
@@ -124,8 +127,8 @@ def one_hot(x, level):
 
 @pytest.mark.parametrize(
     "model",
-    [BinomialGLMClassifier(), BinomialGLMClassifier(on_separation="limit")],
-    ids=["flac", "limit"],
+    [BinomialGLMClassifier(on_separation=choice) for choice in ("prior", "firth", "limit")],
+    ids=["prior", "flac", "limit"],
 )
 def test_an_eliminated_factor_gives_the_dense_fit(model):
     x, level, y = many_levels(3000, 210)
@@ -137,11 +140,12 @@ def test_an_eliminated_factor_gives_the_dense_fit(model):
     assert_allclose(model.summary().table, dense, rtol=1e-5, atol=1e-7)
 
 
+@pytest.mark.parametrize("on_separation", ["prior", "firth"])
 @pytest.mark.parametrize("coded", [False, True])
-def test_thousands_of_levels_take_memory_in_proportion(coded):
+def test_thousands_of_levels_take_memory_in_proportion(coded, on_separation):
     x, level, y = many_levels(30_000, 6000)
     X = pd.DataFrame({"x": x[:, 0], "level": pd.Categorical(level)}) if coded else one_hot(x, level)
-    model = BinomialGLMClassifier()
+    model = BinomialGLMClassifier(on_separation=on_separation)
     assert peak(lambda: model.fit(X, y)) < 6000**2
     assert model.converged_ and model.separated_
     assert model.coef_[0, 0] == pytest.approx(1, abs=0.1)
@@ -152,7 +156,9 @@ def test_collinear_columns_beside_a_wide_factor(step):
     X, y = skewed(0, 1500)
     X = one_hot(step.fit_transform(X), np.arange(1500) % 220)
     assert_solves_firths_equations(FirthLogisticRegression().fit(X, y), X, y)
-    assert BinomialGLMClassifier().fit(X, y).converged_
+    with pytest.warns(SmallSetsWarning, match="6.8 to a set"):
+        assert BinomialGLMClassifier().fit(X, y).converged_
+    assert BinomialGLMClassifier(on_separation="firth").fit(X, y).converged_
 
 
 def with_a_wild_value(n_rows, value):
@@ -197,6 +203,6 @@ def test_an_estimate_beyond_floating_point_counts_as_separation():
     assert alone.coef_[0, 1] > 20
     # At 1e-14, and seen only as the difference of two columns, it is lost in their rounding.
     mixed = np.c_[x, x + np.where(marked, 1.0, 1e-5 * mark)]
-    for on_separation in ("firth", "limit"):
+    for on_separation in ("prior", "firth", "limit"):
         model = BinomialGLMClassifier(on_separation=on_separation).fit(mixed, y)
         assert model.separated_ and model.converged_

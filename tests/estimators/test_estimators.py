@@ -13,6 +13,7 @@ from sklearn.preprocessing import OneHotEncoder
 
 from skbinom import (
     BinomialGLMClassifier,
+    BoundaryWarning,
     FirthLogisticRegression,
     SeparationError,
     SeparationWarning,
@@ -217,12 +218,23 @@ def test_the_limit_predicts_the_limiting_probabilities(link):
 
 def test_the_log_link_diverges_only_downwards():
     X = np.eye(3)[:, 1:]
-    edge = BinomialGLMClassifier("log").fit(X, counts([2, 1, 4], trials=[5, 3, 4]))
+    with pytest.warns(BoundaryWarning):
+        edge = BinomialGLMClassifier("log").fit(X, counts([2, 1, 4], trials=[5, 3, 4]))
     assert edge.on_boundary_
     assert not edge.separated_
-    with pytest.warns(SeparationWarning, match="limit"):
-        model = BinomialGLMClassifier("log").fit(X, counts([2, 0, 4], trials=[5, 3, 4]))
-    assert_allclose(model.predict_proba(X)[:, 1], [0.4, 0, 1], atol=1e-7)
+    y = counts([2, 0, 4], trials=[5, 3, 4])
+    with pytest.warns(BoundaryWarning), pytest.warns(SeparationWarning, match="limit"):
+        limit = BinomialGLMClassifier("log", on_separation="limit").fit(X, y)
+    assert_allclose(limit.predict_proba(X)[:, 1], [0.4, 0, 1], atol=1e-7)
+    with pytest.warns((SeparationWarning, BoundaryWarning)) as caught:
+        default = BinomialGLMClassifier("log").fit(X, y)
+    assert [warning.category for warning in caught] == [SeparationWarning, BoundaryWarning]
+    # A bounded link has no profile under the prior, so none may be promised.
+    assert "profile" not in str(caught[1].message)
+    # The prior holds the level without successes off 0, but not the other off 1.
+    reference, empty, full = default.predict_proba(X)[:, 1]
+    assert 0.01 < empty < reference < 0.4
+    assert full == pytest.approx(1, abs=1e-7)
 
 
 def test_a_bounded_link_finds_a_feasible_start_or_says_there_is_none():
@@ -246,8 +258,17 @@ def test_a_narrow_gap_is_told_from_a_narrow_overlap(gap):
 def test_counts_without_successes_are_left_uncorrected():
     X, y = [[0], [1], [2]], counts([0, 0, 0], trials=5)
     with pytest.warns(SeparationWarning):
-        default = BinomialGLMClassifier().fit(X, y)
-    assert_allclose(parameters(default), parameters(FirthLogisticRegression().fit(X, y)), atol=1e-9)
+        flac = BinomialGLMClassifier(on_separation="firth").fit(X, y)
+    assert_allclose(parameters(flac), parameters(FirthLogisticRegression().fit(X, y)), atol=1e-9)
+
+
+def test_counts_without_successes_are_held_by_the_intercepts_prior():
+    with pytest.warns(SeparationWarning):
+        model = BinomialGLMClassifier().fit([[0], [1], [2]], counts([0, 0, 0], trials=5))
+    intercept, slope = parameters(model)
+    # The score of 15 failures balances the pull of a Cauchy prior with scale 10.
+    assert 15 * special.expit(intercept) == pytest.approx(-2 * intercept / (10**2 + intercept**2))
+    assert slope == pytest.approx(0, abs=1e-9)
 
 
 def test_summary_names_the_event_and_keeps_names_as_text(small):
@@ -314,11 +335,15 @@ def test_categories_of_y_against_the_sorted_order_are_pointed_out(ordered, small
 
 def test_a_failing_log_link_points_to_standardisation_and_not_to_firth():
     X, separated = np.eye(3)[:, 1:], counts([2, 0, 3], trials=[5, 3, 4])
-    edge = BinomialGLMClassifier("log").fit(X, counts([2, 1, 4], trials=[5, 3, 4]))
+    with pytest.warns(BoundaryWarning) as at_edge:
+        edge = BinomialGLMClassifier("log").fit(X, counts([2, 1, 4], trials=[5, 3, 4]))
     with pytest.warns(SeparationWarning) as caught:
-        limit = BinomialGLMClassifier("log").fit(X, separated)
+        limit = BinomialGLMClassifier("log", on_separation="limit").fit(X, separated)
+        default = BinomialGLMClassifier("log").fit(X, separated)
     with pytest.raises(SeparationError) as error:
         BinomialGLMClassifier("log", on_separation="raise").fit(X, separated)
-    for message in map(str, [edge.summary(), limit.summary(), caught[0].message, error.value]):
+    summaries = [model.summary() for model in (edge, limit, default)]
+    warned = [warning.message for warning in (at_edge[0], caught[0], caught[1])]
+    for message in map(str, [*summaries, error.value, *warned]):
         assert "risk ratios by standardisation" in message
         assert "Firth" not in message

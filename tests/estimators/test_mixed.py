@@ -244,7 +244,9 @@ def test_complete_separation_has_a_finite_fit():
 def test_a_poor_approximation_is_reported_unless_it_was_asked_for():
     table = read("hard_pairs").assign(half=lambda t: t.index % 7)
     table["y"] = table.y.where(table.pair % 2 == 0, table.groupby("pair").y.transform("max"))
-    with pytest.warns(UserWarning, match="can then be far off"):
+    with pytest.warns(
+        UserWarning, match=r"Laplace's .* standard errors, mostly through \(1 \| pair\)"
+    ):
         fit("x + (1 | pair) + (1 | half)", table, table.y)
     fit("x + (1 | pair) + (1 | half)", table, table.y, integration="laplace")
 

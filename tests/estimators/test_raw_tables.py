@@ -120,14 +120,16 @@ def test_a_formula_may_have_an_intercept_alone(passengers):
     assert list(model.summary().table.index) == ["(Intercept)"]
 
 
-def test_the_fallback_names_the_level_and_is_firth_with_flac(passengers):
+def test_the_fallback_names_the_level_and_firths_is_flac(passengers):
     X, y = passengers
     X = X.assign(Embarked=X.Embarked.mask((np.arange(len(y)) < 12) & (y == 1), "X"))
     with pytest.warns(SeparationWarning, match=r"separated by Embarked\[T.X\]:"):
-        default = BinomialGLMClassifier().fit(X, y)
+        BinomialGLMClassifier().fit(X, y)
+    with pytest.warns(SeparationWarning, match=r"separated by Embarked\[T.X\]:"):
+        fallback = BinomialGLMClassifier(on_separation="firth").fit(X, y)
     chosen = FirthLogisticRegression(correction="flac").fit(X, y)
-    assert_array_equal(parameters(default), parameters(chosen))
-    assert str(default.summary()) == str(chosen.summary())
+    assert_array_equal(parameters(fallback), parameters(chosen))
+    assert str(fallback.summary()) == str(chosen.summary())
 
 
 def test_a_warm_start_is_dropped_when_the_levels_change(passengers):

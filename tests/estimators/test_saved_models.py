@@ -73,7 +73,8 @@ def test_format_1_explains_and_exports():
 
 
 def test_an_unfitted_model_of_format_1_gains_the_new_parameters():
-    assert vars(load("unfitted", 1)) == vars(BinomialGLMClassifier("probit", alpha=0.1))
+    expected = BinomialGLMClassifier("probit", alpha=0.1, on_separation="firth")
+    assert vars(load("unfitted", 1)) == vars(expected)
 
 
 @pytest.mark.parametrize("name", sorted(models().keys() - {"pipeline"}))

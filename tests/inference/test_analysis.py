@@ -240,11 +240,21 @@ def test_a_fit_that_fell_back_is_analysed_as_firths():
     data = table("endometrial")
     X, y = data.drop(columns="HG"), data.HG
     with pytest.warns(SeparationWarning):
-        default = analysed(BinomialGLMClassifier(), X, y)
+        fallback = analysed(BinomialGLMClassifier(on_separation="firth"), X, y)
     flac = analysed(FirthLogisticRegression(correction="flac"), X, y)
-    assert_allclose(default.coefficients(), flac.coefficients(), rtol=1e-7)
+    assert_allclose(fallback.coefficients(), flac.coefficients(), rtol=1e-7)
     without = analysed(BinomialGLMClassifier(), X.drop(columns="NV"), y)
-    assert compare(without, default).statistic[1] == pytest.approx(flac.drop1().statistic["NV"])
+    assert compare(without, fallback).statistic[1] == pytest.approx(flac.drop1().statistic["NV"])
+
+
+def test_a_fit_under_the_weak_prior_has_one_test_of_a_term():
+    data = table("endometrial")
+    X, y = data.drop(columns="HG"), data.HG
+    with pytest.warns(SeparationWarning):
+        default = analysed(BinomialGLMClassifier(), X, y)
+    without = analysed(BinomialGLMClassifier(), X.drop(columns="NV"), y)
+    statistics = [compare(without, default).statistic[1], default.drop1().statistic["NV"]]
+    assert_allclose(statistics, default.coefficients().statistic["NV"], rtol=1e-6)
 
 
 def test_compare_tests_nested_models_only(titanic):

@@ -105,11 +105,16 @@ def test_compare_uses_the_mixture_and_one_way_of_integrating():
     cases = [CASES[f"contraception-{name}-logit"] for name in ("intercept", "slope")]
     X, y = data(cases[0])
     plain = study("age + age_sq + urban + children", X, y, BinomialGLMClassifier)[1]
-    table = compare(plain, *(study(case["formula"], X, y)[1] for case in cases))
+    intercept = study(cases[0]["formula"], X, y)[1]
+    table = compare(plain, intercept, study(cases[1]["formula"], X, y, integration="laplace")[1])
     first, second = cases[0]["expected"]["exact"]["lrt"], cases[1]["expected"]["laplace"]["lrt"]
     assert_allclose(table.statistic[1:], [first, second], atol=2e-4)
     mixtures = [stats.chi2.sf(first, 1) / 2, stats.chi2.sf(second, [1, 2]).mean()]
     assert_allclose(table.p_value[1:], mixtures, rtol=1e-3)
+    # By default both are integrated exactly.
+    model, slope = study(cases[1]["formula"], X, y)
+    gain = model.loglik_ - cases[0]["expected"]["exact"]["loglik"]
+    assert compare(intercept, slope).statistic[1] == pytest.approx(2 * gain, abs=2e-4)
 
 
 def test_compare_tests_only_nested_models():
@@ -166,7 +171,11 @@ def test_a_large_groups_interval_is_that_of_its_own_data():
     assert_allclose(table.estimate, model.predict_proba(sites)[:, 1])
     assert_allclose(table.std_error, np.sqrt(p * (1 - p) / 100_000), rtol=1e-3)
     # The intercept is the mean of five groups, whose variance is estimated by maximum likelihood.
-    assert_allclose(model.summary().table.df, 5, rtol=1e-3)
+    # Its interval is then Student's for their five log odds.
+    row, odds = model.summary().table.iloc[0], special.logit(p)
+    assert_allclose(stats.t.ppf(0.975, row.df), stats.t.ppf(0.975, 4) * np.sqrt(5 / 4), rtol=1e-4)
+    exact = stats.ttest_1samp(odds, 0).confidence_interval()
+    assert_allclose([row.conf_low, row.conf_high], exact, rtol=1e-3)
 
 
 def test_aliased_columns_are_passed_over():

@@ -15,6 +15,7 @@ from ..cases import (
     hard_problem,
     parameters,
     reference_problem,
+    warns_if_on_boundary,
 )
 
 ROWS = {
@@ -186,7 +187,8 @@ def test_hard_profile_bounds(case):
 def test_hard_designs_can_be_analysed(case):
     data = hard_problem(case)
     options = data.options | {"weight_type": "frequency"}
-    model = BinomialGLMClassifier(**options).fit(data.X, data.y, data.weight)
+    with warns_if_on_boundary(case):
+        model = BinomialGLMClassifier(**options).fit(data.X, data.y, data.weight)
     analysis = analyze(model, data.X, data.y, sample_weight=data.weight)
     assert_allclose(analysis.coefficients().std_error, model.std_errors_, rtol=case["rtol"] * 10)
     table = analysis.coefficients("profile").dropna(subset="df")
