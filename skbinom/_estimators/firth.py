@@ -16,6 +16,7 @@ from ..links import Link
 from .frequentist import FrequentistClassifier, fitted_attributes, warn_unless_converged
 from .notes import standardisation_advice
 from .training import TrainingOutline
+from .traps import warn_of_small_sets
 
 _NO_ROOT = (
     " With almost no events, this adjustment's equations can have no root; "
@@ -141,6 +142,7 @@ class FirthLogisticRegression(FrequentistClassifier):
                 shrunk=self.alpha > 0,
                 stopping=stopping,
             )
+        warn_of_small_sets(training, fitted)
         advice = "" if method.is_penalized_likelihood(link) else _NO_ROOT
         warn_unless_converged(fit, self.max_iter, advice)
         self._replace_fit(fitted | {"penalized_loglik_": float(fit.penalized_loglik)})

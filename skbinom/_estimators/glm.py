@@ -17,14 +17,14 @@ from .._core.weak_prior.mode import weak_prior_fit
 from .._core.weak_prior.prior import WeakPrior
 from .._input.parameters import check_choice, check_flag, check_number
 from .._typing import Array
-from ..exceptions import BoundaryWarning, SeparationError, SeparationWarning, SmallSetsWarning
+from ..exceptions import BoundaryWarning, SeparationError, SeparationWarning
 from ..links import Link
 from .frequentist import FrequentistClassifier, fitted_attributes, warn_unless_converged
 from .notes import standardisation_advice
 from .penalty import fit_penalized
 from .separation import describe_separation
 from .training import TrainingOutline
-from .traps import on_the_boundary, small_sets
+from .traps import on_the_boundary, warn_of_small_sets
 
 
 class BinomialGLMClassifier(FrequentistClassifier):
@@ -199,10 +199,7 @@ class BinomialGLMClassifier(FrequentistClassifier):
                 stopping=stopping,
                 dispersion=self.dispersion,
             )
-            caution = small_sets(training) if method in ("ml", "prior", "limit") else None
-        if caution:
-            fitted["record_"] = replace(fitted["record_"], caution=caution)
-            warnings.warn(caution, SmallSetsWarning, stacklevel=2)
+        warn_of_small_sets(training, fitted)
         if fit.on_boundary and not fitted["record_"].shrunk:
             warnings.warn(on_the_boundary(link, method == "ml"), BoundaryWarning, stacklevel=2)
         warn_unless_converged(fit, self.max_iter)

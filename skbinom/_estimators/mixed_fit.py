@@ -12,7 +12,7 @@ from .._core.marginal.climb import Maximum
 from .._core.marginal.exact import MAX_EFFECTS
 from .._core.marginal.fixed import FixedEffects
 from .._core.marginal.integral import Integral
-from .._core.marginal.laplace_error import laplace_errors
+from .._core.marginal.laplace_error import laplace_errors, stretch
 from .._core.marginal.mixed import InfiniteVariance, MixedModel
 from .._core.marginal.satterthwaite import Satterthwaite
 from .._core.marginal.unbounded import Unbounded
@@ -26,6 +26,8 @@ from .random_terms import FittedTerm, RandomDesign, joined, owners
 MAX_POINTS = 1000
 # An estimate that is out by this many standard errors has a 95% interval that covers 92%.
 _NOTABLE_SHIFT = 0.5
+# A shorter first step than this is taken at its word.
+_SLIGHT_SHIFT = 0.1
 # What stands for an infinite standard deviation in predictions, in units of the link's scale,
 # and how far inside its range a known group's effect is then put.
 _HUGE_SD, _MARGIN = 1e6, 40.0
@@ -93,12 +95,15 @@ def random_attributes(
 def measure_laplace(designs: Sequence[RandomDesign], fixed: FixedEffects, found: Maximum) -> float:
     """How many standard errors Laplace's approximation is out by. It warns if that matters."""
     likelihood, p = found.likelihood, fixed.size
-    shares = laplace_errors(likelihood, likelihood.conditional(found.parameters), found.covariance)
+    given = likelihood.conditional(found.parameters)
+    shares = laplace_errors(likelihood, given, found.covariance)
     to_user = linalg.block_diag(fixed.to_beta, np.eye(len(found.parameters) - p))
     errors = np.sqrt(np.vecdot(to_user @ found.covariance, to_user))
     shares = shares @ to_user.T / np.where(errors > 0, errors, np.inf)
     shifts = np.abs(shares.sum(axis=0))
-    if (shift := float(shifts.max())) > _NOTABLE_SHIFT:
+    if _SLIGHT_SHIFT < (shift := float(shifts.max())) <= _NOTABLE_SHIFT:
+        shift = max(shift, stretch(likelihood, given))
+    if shift > _NOTABLE_SHIFT:
         own = np.abs(shares[:, shifts.argmax()])
         part = np.argmax([own[term.slots].sum() for term in likelihood.effects.terms])
         warnings.warn(

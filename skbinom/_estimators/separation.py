@@ -123,7 +123,8 @@ def _separating_alone(separation: Separation, training: TrainingOutline) -> list
     # A penalty or a bound holds back the columns that the problem lacks.
     free = (separation.problem.whole or separation.problem).design.basis.columns
     widths = [len(term.columns) for term in whole.terms]
-    is_free = np.repeat([np.isin(term.columns, free).any() for term in terms.terms], widths)
+    has_free = [np.isin(term.columns, free).any() for term in terms.terms]
+    is_free = np.repeat(np.array(has_free, dtype=bool), widths)
     is_pure = np.zeros(whole.width + 1, dtype=bool)
     is_pure[design.basis.positions] = (design.outcome_sums == 0).any(axis=0)
     # One level of two parts the outcomes whenever the other does.

@@ -28,6 +28,8 @@ _FEWEST_PURE, _PURE_PER_NEAR_MISS, _NEAR_MISS = 10, 5, 2
 # They must be this share of the heavy patterns, since some cells can be empty by their nature. The
 # second share is enough if patterns and outcomes repeat by the third, as they do not in a table.
 _MOST, _SOME, _REPEATS = 0.7, 0.1, 1.2
+# Chance leaves this share of a large survey's rows without a twin even if its outcomes are even.
+_LONE = 0.02
 
 
 def read_weighted_response(
@@ -60,22 +62,38 @@ def judged(response: Response, patterns: Array) -> Response:
 
 
 def tallies(response: Response, patterns: Array) -> Array:
-    """For each pattern: its successes, its failures, and how many rows list either."""
-    successes, failures = response.successes, response.failures
-    listed = np.sign(successes) + np.sign(failures)
-    return np.column_stack([np.bincount(patterns, v) for v in (successes, failures, listed)])
+    """For each pattern: its successes and failures, the rows that list each, and near misses."""
+    counts = np.array([response.successes, response.failures])
+    is_near = ((counts > 0) & (counts <= _NEAR_MISS)).any(axis=0)
+    return np.column_stack([np.bincount(patterns, v) for v in (*counts, *(counts > 0), is_near)])
 
 
 def can_be_frequencies(tallied: Array) -> bool:
-    counts, listed = tallied[:, :2], tallied[:, 2]
+    counts, listed, near = tallied[:, :2], tallied[:, 2:4], tallied[:, 4]
+    return not (_has_pure_patterns(counts, listed) or _has_lone_rows(counts, listed, near))
+
+
+def _has_pure_patterns(counts: Array, listed: Array) -> bool:
     shares, fewer = counts.sum(axis=0) / counts.sum(), counts.min(axis=1)
     is_heavy = counts.sum(axis=1) * shares[counts.argmin(axis=1)] >= _HEAVY
     pure = int(np.count_nonzero(is_heavy & (fewer == 0)))
     near_misses = int(np.count_nonzero(is_heavy & (fewer > 0) & (fewer <= _NEAR_MISS)))
     if pure < max(_FEWEST_PURE, _PURE_PER_NEAR_MISS * near_misses):
-        return True
+        return False
     repeats = listed.sum() >= _REPEATS * np.count_nonzero(counts)
-    return pure < (_SOME if repeats else _MOST) * int(np.count_nonzero(is_heavy))
+    return pure >= (_SOME if repeats else _MOST) * int(np.count_nonzero(is_heavy))
+
+
+def _has_lone_rows(counts: Array, listed: Array, near: Array) -> bool:
+    """Whether heavy rows are left over when each is paired with one of the other outcome.
+
+    A table that has lost some of its margins still lists both outcomes equally often.
+    """
+    is_mixed = listed.all(axis=1)
+    counts, listed = counts[is_mixed], listed[is_mixed]
+    expected = counts.prod(axis=1) / counts.sum(axis=1) / listed.max(axis=1, initial=1)
+    lone = np.abs(listed[:, 0] - listed[:, 1]) @ (expected >= _HEAVY)
+    return lone >= max(_FEWEST_PURE, _PURE_PER_NEAR_MISS * near.sum(), _LONE * listed.sum())
 
 
 def _patterns(X: Any, response: Response, formula: str | None) -> Array:

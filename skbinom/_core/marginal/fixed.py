@@ -15,6 +15,7 @@ from ..data.aliasing import Aliasing
 from ..data.design import Block, Design, Part
 from ..data.response import Response
 from ..fitting.fit import Fit
+from ..fitting.maximum_likelihood import limit as plain_limit
 from ..fitting.maximum_likelihood import maximum_likelihood
 from ..fitting.problem import Problem, prepare
 from ..linalg.arrow import plus_leading
@@ -105,7 +106,8 @@ class FixedEffects:
         shares, axes = np.linalg.eigh(gram)
         seen = shares > _NO_INFORMATION
         finite = axes[:, seen] / np.sqrt(shares[seen] / shares.max(initial=_NO_INFORMATION))
-        limit = maximize(rest, self.directions @ finite, np.zeros(seen.sum()))
+        start = self.coordinates(plain_limit(plain.problem, plain.link, plain, _ROUGH).beta)
+        limit = maximize(rest, self.directions @ finite, np.linalg.lstsq(finite, start)[0])
         extra = np.eye(len(limit.parameters) - seen.sum())
         free = np.vstack([axes[:, ~seen], np.zeros((len(extra), np.count_nonzero(~seen)))])
         prior = WeakPrior.of(self.design, self.aliasing, every_level())

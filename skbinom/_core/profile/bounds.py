@@ -10,6 +10,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import null_space
 
 from ..._typing import Array
 from ..linalg.curvature import Cholesky
@@ -118,15 +119,37 @@ def _by_secants(peak: Peak, targets: Targets) -> Array:
     if (curvature := Cholesky.of(peak.top.curvature)) is None:
         return np.full(count, np.nan)
     inverse = curvature.inverse()
-    points, answers, todo = _quadratic_starts(targets, inverse), np.empty(count), np.arange(count)
+    answers, points = _settled(peak, inverse, targets, _quadratic_starts(targets, inverse))
+    settled = np.flatnonzero(np.isfinite(answers))
+    starts = [peak.rivals(points[k]) for k in settled]
+    if (owners := settled.repeat([len(start) for start in starts])).size:
+        rivals, origins = targets.take(owners), np.concatenate(starts)
+        others = _settled(peak, inverse, rivals, origins.copy())[0]
+        if (lost := np.flatnonzero(np.isnan(others))).size:
+            # Secant steps know only the curvature at the top, so a climb goes first.
+            tops = [peak.climb(origins[k], null_space(rivals.directions[[k]])).theta for k in lost]
+            others[lost] = _settled(peak, inverse, rivals.take(lost), np.array(tops))[0]
+        # A higher branch has a further bound, and a smaller fall at a null value.
+        signs = np.where(targets.is_bound, 1.0, -1.0)
+        answers *= signs
+        np.fmax.at(answers, owners, others * signs[owners])
+        answers *= signs
+    return answers
+
+
+def _settled(peak: Peak, inverse: Array, targets: Targets, points: Array) -> tuple[Array, Array]:
+    """The answers that are reached from some points, and where they are."""
+    answers, todo = np.empty(len(points)), np.arange(len(points))
     for _ in range(_SADDLES):
         models = quadratics.Secants(peak.evaluator(len(todo)), peak.top, inverse, len(todo))
-        answers[todo] = settle(models, targets.take(todo), points, peak.top.value, _MAX_STEPS)
-        moved = [peak.off_saddle(point) if np.isfinite(point).all() else None for point in points]
+        some = points[todo]
+        answers[todo] = settle(models, targets.take(todo), some, peak.top.value, _MAX_STEPS)
+        points[todo] = some
+        moved = [peak.off_saddle(point) if np.isfinite(point).all() else None for point in some]
         if not (todo := todo[[point is not None for point in moved]]).size:
             break
-        points, answers[todo] = np.array([p for p in moved if p is not None]), np.nan
-    return answers
+        points[todo], answers[todo] = [point for point in moved if point is not None], np.nan
+    return answers, points
 
 
 def _quadratic_starts(targets: Targets, inverse: Array) -> Array:

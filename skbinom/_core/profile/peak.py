@@ -89,6 +89,10 @@ class Peak:
         """Where to climb from instead, if symmetry has held a climb on a saddle at ``t``."""
         return None
 
+    def rivals(self, t: Array) -> Array:
+        """Points, in rows, from which a climb may reach a higher branch than that at ``t``."""
+        return np.empty((0, len(t)))
+
     def _maximum(self, start: Array, free: Array) -> Array | None:
         objective, size = along(self.objective, free, start), free.shape[1]
         return start + free @ newton(objective, np.zeros(size), np.ones(size), Stopping()).theta

@@ -56,3 +56,13 @@ class PosteriorPeak(Peak):
     def off_saddle(self, t: Array) -> Array | None:
         escape = self.prior.escape(self.theta + self.root @ t)
         return None if escape is None else t + np.linalg.solve(self.root, escape)
+
+    def rivals(self, t: Array) -> Array:
+        moves = self.prior.rivals(self.theta + self.root @ t)
+        return t + np.linalg.solve(self.root, moves.T).T if len(moves) else moves
+
+    def climb(self, start: Array, free: Array) -> Point:
+        climb = super().climb
+        t = (found := climb(start, free)).theta
+        others = [climb(t + free @ ((rival - t) @ free), free) for rival in self.rivals(t)]
+        return max([found, *others], key=lambda point: point.value)

@@ -83,12 +83,13 @@ class Cone:
         """The heading as coefficients, exactly zero for those with a finite limit."""
         return self.design.basis.to_beta(self.heading) * self.involved
 
-    def leading_columns(self) -> Array:
+    def leading_columns(self, fewest: int = 1) -> Array:
         """The positions of the columns along which the heading moves rows most, in that order."""
         low, high = self.design.extremes
         parts = np.abs(self.heading) * np.minimum(high - low, self.sizes) * self.involved
         order = np.argsort(-parts, kind="stable")
-        return self.design.basis.positions[order[parts[order] >= _LEADING_SHARE * parts.max()]]
+        count = max(int(np.count_nonzero(parts >= _LEADING_SHARE * parts.max())), fewest)
+        return self.design.basis.positions[order[:count]]
 
     def overlaps(self, block: Block) -> Array:
         """Which rows of a block, in the basis of `design`, no direction separates."""

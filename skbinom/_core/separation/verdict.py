@@ -21,7 +21,7 @@ from .cone import Cone
 from .overlap import find_cone, held_sides
 
 # Up to so many leading columns are tried on their own, which takes another climb.
-_FEW_COLUMNS = 3
+_FEW_COLUMNS = 4
 
 
 @dataclass
@@ -51,12 +51,13 @@ class Separation:
         """Columns that separate the data together: the leading few if they suffice, or else all
         that have no finite limit. It is for a separation that no one column gives."""
         positions = self.cone.design.basis.positions
-        involved, leading = positions[self.cone.involved], self.culprits[self.culprits > 0]
-        if 0 < len(leading) <= _FEW_COLUMNS and len(leading) < np.count_nonzero(involved):
+        involved, leading = positions[self.cone.involved], self.cone.leading_columns(2)
+        leading = leading[leading > 0][: max(np.count_nonzero(involved) - 1, 0)]
+        if 2 <= len(leading) <= _FEW_COLUMNS:
             whole = (self.problem.whole or self.problem).design
             few = whole.keeping(np.isin(whole.basis.positions, np.append(leading, 0)))
-            if find_separation(prepare(few)[0], self.link):
-                return np.sort(leading)
+            if fewer := find_separation(prepare(few)[0], self.link):
+                return fewer.culprits if fewer.found is None else fewer.jointly()
         return involved
 
     def signs(self) -> tuple[Array, Array]:

@@ -26,6 +26,9 @@ from .scales import INTERCEPT_SCALE, SLOPE_SCALE, precisions, tame_means_and_uni
 
 # Along the further coordinates, a curvature below this shows a saddle.
 _SADDLE = -1e-6
+# An entry is in its tail from the first number. Bringing it back is tried if that costs the log
+# density less than the second, for so many entries.
+_TAIL, _RIVAL_LOSS, _MOST_RIVALS = 1.0, 4.0, 3
 
 
 class EveryLevel(NamedTuple):
@@ -134,6 +137,20 @@ class WeakPrior:
             return None
         slope = -(t * weights) @ self.idle @ vectors[:, 0]
         return np.append(np.zeros(self.size - self.n_idle), np.copysign(1.0, slope) * vectors[:, 0])
+
+    def rivals(self, x: Array) -> Array:
+        """Moves of the further coordinates, in rows, towards other maxima of the density.
+
+        Each brings one level in from its tail, and so sends the other levels out into theirs.
+        """
+        t, lengths = self.rows.times(x), np.vecdot(self.idle, self.idle)
+        far = np.flatnonzero((np.abs(t) > _TAIL) & (lengths > np.finfo(float).eps))
+        moves = -(t[far] / lengths[far])[:, None] * self.idle[far]
+        losses = np.log(precisions(t) / precisions(t + moves @ self.idle.T)).sum(axis=1)
+        best = np.argsort(losses)[:_MOST_RIVALS]
+        return np.pad(
+            moves[best[losses[best] < _RIVAL_LOSS]], ((0, 0), (self.size - self.n_idle, 0))
+        )
 
 
 class _BesideLevels(Stacked):
