@@ -13,8 +13,7 @@ from .._core.fitting.maximum_likelihood import limit, maximum_likelihood
 from .._core.fitting.problem import prepare
 from .._core.optimize.newton import Stopping
 from .._core.threads import numerics
-from .._core.weak_prior.mode import weak_prior_fit
-from .._core.weak_prior.prior import WeakPrior
+from .._core.weak_prior.mode import weak_prior_fit, with_its_prior
 from .._input.parameters import check_choice, check_flag, check_number
 from .._typing import Array
 from ..exceptions import BoundaryWarning, SeparationError, SeparationWarning
@@ -257,7 +256,7 @@ def _fit_plain(
             "BinomialGLMClassifierCV)."
         )
         warnings.warn(f"{cause} {outcome}", SeparationWarning, stacklevel=3)
-        prior = WeakPrior.of(problem.design, aliasing, training.every_level())
+        problem, prior = with_its_prior(problem, aliasing, training.every_level())
         fit = weak_prior_fit(problem, link, prior, stopping)
         return replace(fit, separation=found), aliasing, "prior"
     if model.on_separation == "firth" and link.unbounded:

@@ -23,8 +23,7 @@ from .._core.profile.bounds import profile
 from .._core.profile.multistart import is_rugged
 from .._core.profile.peak import Peak, RegressionPeak
 from .._core.profile.posterior import PosteriorPeak
-from .._core.weak_prior.mode import posterior_mode
-from .._core.weak_prior.prior import WeakPrior
+from .._core.weak_prior.mode import posterior_mode, with_its_prior
 from .._estimators.frequentist import FrequentistClassifier
 from .._estimators.training import Training
 from .._input.parameters import check_choice
@@ -62,6 +61,9 @@ class LikelihoodFit(AliasedEstimates):
         )
         self.cov, self.cluster = request.cov, self._read_clusters(request.cluster)
         self.problem, self.aliasing = prepare(training.design)
+        if record.method == "prior":
+            every = training.every_level()
+            self.problem, self._prior = with_its_prior(self.problem, self.aliasing, every)
         self.positions = training.design.basis.positions
         self.beta = np.concatenate([estimator.intercept_, estimator.coef_], axis=None)
         if (np.append(False, estimator.aliased_)[self.positions] == self.aliasing.kept).any():
@@ -95,7 +97,6 @@ class LikelihoodFit(AliasedEstimates):
     def _with_prior(self) -> Cholesky:
         """The information and the prior's, whose further coordinates are found again."""
         size, stopping = self.design.size, self.record.stopping
-        self._prior = WeakPrior.of(self.design, self.aliasing, self.training.every_level())
         self._mode = posterior_mode(self.problem, self.link, self._prior, stopping).theta
         whole = np.asarray(self._prior.precision(self._mode))
         shared, idle = whole[:size, size:], whole[size:, size:]

@@ -655,3 +655,16 @@ def test_the_warning_names_just_the_columns_that_separate_together(plane):
 def test_the_warning_names_no_column_if_it_takes_many():
     X = np.random.default_rng(9).normal(size=(300, 20))
     assert "by a combination of many columns:" in said(X, X.sum(axis=1) > 0)
+
+
+def test_the_mode_of_columns_that_are_all_but_aliased():
+    rng = np.random.default_rng(8)
+    x, z, noise = rng.normal(size=(3, 200))
+    y = rng.random(200) < special.expit(x - z)
+    rare = np.isin(np.arange(200), np.flatnonzero(~y)[:10])
+    X = np.column_stack([x, z, x + z + 1e-9 * noise, rare])
+    model = fit(X, y)
+    assert model.converged_ and not model.aliased_.any()
+    assert_allclose(model.predict_linear(X), Posterior(X, y).eta(), atol=AT_THE_MODE)
+    errors = analyze(model, X, y).coefficients("wald").std_error
+    assert_allclose(errors, model.std_errors_, rtol=1e-6)

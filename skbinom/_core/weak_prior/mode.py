@@ -6,6 +6,7 @@ import numpy as np
 
 from ..._typing import Array
 from ...links import Link
+from ..data.aliasing import Aliasing
 from ..data.design import Design
 from ..fitting.barrier import feasible, follow_barrier, slack
 from ..fitting.fit import Fit
@@ -17,7 +18,7 @@ from ..model.family import Binomial
 from ..model.likelihood import Likelihood
 from ..optimize.newton import Solution, Stopping, Strategy, newton, newton_step
 from ..optimize.objective import Need, Point
-from .prior import WeakPrior, curvatures, with_prior
+from .prior import EveryLevel, WeakPrior, curvatures, with_prior
 from .scales import precisions
 
 # Where the posterior is not concave, the prior's curvature is kept above this share of its pull's.
@@ -26,6 +27,8 @@ _FLOOR = 0.1
 _LEVEL = 1e-6
 # A fitted probability is on the edge of a bounded link if its eta is this near.
 _EDGE = 1e-8
+# With an entry this large, the prior's curvature leaves the information only six digits.
+_STIFF = 1e5
 
 
 class FlooredSteps(Strategy):
@@ -44,6 +47,20 @@ class FlooredSteps(Strategy):
         if escape is None or abs(escape @ point.gradient) > _LEVEL:
             return step, True
         return step + escape, False
+
+
+def with_its_prior(
+    problem: Problem, aliasing: Aliasing, every: EveryLevel
+) -> tuple[Problem, WeakPrior]:
+    """The problem in a basis that suits the posterior, and the prior in that basis.
+
+    Whitening stretches the directions that the data all but lack, in which the prior is stiff.
+    """
+    design, prior = problem.design, WeakPrior.of(problem.design, aliasing, every)
+    if design.basis.whitening is None or np.abs(prior.rows.extremes()).max() < _STIFF:
+        return problem, prior
+    problem = problem.rebased(design.unwhitened())
+    return problem, WeakPrior.of(problem.design, aliasing, every)
 
 
 def posterior_mode(problem: Problem, link: Link, prior: WeakPrior, stopping: Stopping) -> Solution:
