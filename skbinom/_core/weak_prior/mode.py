@@ -29,6 +29,8 @@ _LEVEL = 1e-6
 _EDGE = 1e-8
 # With an entry this large, the prior's curvature leaves the information only six digits.
 _STIFF = 1e5
+# A second climb gets so many steps, about three times the usual number.
+_SECOND_CLIMB = 30
 
 
 class FlooredSteps(Strategy):
@@ -82,7 +84,12 @@ def posterior_mode(problem: Problem, link: Link, prior: WeakPrior, stopping: Sto
     near = climb(design, start, stopping)
     if (beyond := _beyond_the_valley(design, link, prior, near.point)) is None:
         return near
-    far = climb(design, beyond, stopping)
+    # The promise rests on a quadratic, which fails where the rows hold next to no information.
+    likelihood = Likelihood(design, Binomial(link))
+    there, at_start = (likelihood(x[: design.size], Need.GRADIENT).value for x in (beyond, start))
+    if not there > at_start:
+        return near
+    far = climb(design, beyond, stopping.at_most(_SECOND_CLIMB))
     return max(near, far, key=lambda found: (found.converged, found.point.value))
 
 
