@@ -61,11 +61,8 @@ def random_attributes(
     designs: Sequence[RandomDesign], model: MixedModel, fixed: FixedEffects, found: Maximum
 ) -> dict[str, Any]:
     """The terms' covariances and modes, and the degrees of freedom that they leave."""
-    likelihood, effects, theta = (
-        found.likelihood,
-        found.likelihood.effects,
-        found.parameters[fixed.size :],
-    )
+    likelihood, theta = found.likelihood, found.parameters[fixed.size :]
+    effects = likelihood.effects
     given = likelihood.conditional(found.parameters)
     if given is None:
         raise ValueError(

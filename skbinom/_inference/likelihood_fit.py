@@ -55,10 +55,8 @@ class LikelihoodFit(AliasedEstimates):
         self.estimator, self.training, self.variables = estimator, training, variables
         self.record = record = estimator.record_
         self.link, self.has_intercept, self.df = record.link, record.intercept, record.wald_df
-        self.event, self.family = (
-            event_with_caveat(estimator, training.response),
-            Binomial(record.link),
-        )
+        self.event = event_with_caveat(estimator, training.response)
+        self.family = Binomial(record.link)
         self.cov, self.cluster = request.cov, self._read_clusters(request.cluster)
         self.problem, self.aliasing = prepare(training.design)
         if record.method == "prior":

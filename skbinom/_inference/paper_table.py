@@ -12,7 +12,7 @@ from .._typing import Array
 from . import effects, odds
 from .contrasts import Results
 from .estimates import Estimates, Quantities
-from .labels import Label, event_title, show_setting
+from .labels import Label, event_title, shared_event, show_setting
 from .variables import Variables
 
 MEASURES = ("odds_ratio", "risk_difference", "risk_ratio")
@@ -59,10 +59,7 @@ def paper_table(
     table = pd.DataFrame(
         rows,
         pd.MultiIndex.from_tuples(index, names=["subgroup", "variable", "level"]),
-        pd.Index(
-            [unit, "events", heading, "p"],
-            name=event_title(max((fit.event for fit in fits), key=len)),
-        ),
+        pd.Index([unit, "events", heading, "p"], name=event_title(shared_event(fits))),
     )
     is_split = any(subgroup for subgroup, *_ in index)
     return table.reorder_levels([1, 0, 2]) if is_split else table.droplevel("subgroup")

@@ -83,15 +83,11 @@ def _finished(stage: Stage, n_iter: int) -> tuple[AdditiveModel, Array]:
             gram, factor = current, fresh
         return factor
 
-    coefficients, prior, log_variances = (
-        fit.coefficients,
-        fit.working.prior,
-        fit.working.log_variances,
-    )
+    prior, log_variances = fit.working.prior, fit.working.log_variances
+    coefficients = fit.coefficients
     for _ in range(_RENEWALS):
-        if (
-            mode := penalised_mode(stage.family, block, coefficients, factor_at, precision)
-        ) is None:
+        mode = penalised_mode(stage.family, block, coefficients, factor_at, precision)
+        if mode is None:
             break
         coefficients, before = mode.theta + mode.step, prior.precision(log_variances)
         change = (prior := prior.at(coefficients)).precision(log_variances) - before
