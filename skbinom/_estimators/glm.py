@@ -258,7 +258,8 @@ def _fit_plain(
         warnings.warn(f"{cause} {outcome}", SeparationWarning, stacklevel=3)
         problem, prior = with_its_prior(problem, aliasing, training.every_level())
         fit = weak_prior_fit(problem, link, prior, stopping)
-        return replace(fit, separation=found), aliasing, "prior"
+        fit.separation = found
+        return fit, aliasing, "prior"
     if model.on_separation == "firth" and link.unbounded:
         outcome = (
             "Firth's method with the FLAC correction was used instead; fit "

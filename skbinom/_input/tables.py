@@ -78,10 +78,12 @@ def read_table(X: Any) -> Table:
         return Table(source, None)
     if isinstance(source, pd.DataFrame):
         return Table(source, column_names(source))
+    if sparse.issparse(source):
+        return Table(_canonical(source), None)
     if is_frame(source):
         frame = nw.from_native(source, eager_only=True)
         return Table(frame, frame.columns)
-    return Table(_canonical(source) if sparse.issparse(source) else source, None)
+    return Table(source, None)
 
 
 def _check_shape(shape: tuple[int, ...]) -> None:

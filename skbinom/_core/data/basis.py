@@ -7,6 +7,7 @@ import numpy as np
 from scipy import linalg
 
 from ..._typing import Array
+from ..lazy import lazy
 from ..linalg.bordered import Bordered
 from ..linalg.covariance import Covariance
 from ..linalg.matrix import Dense, Matrix
@@ -35,11 +36,11 @@ class Basis:
             intercept, columns if offset_column is None else np.delete(columns, offset_column)
         )
 
-    @property
+    @lazy
     def size(self) -> int:
         return self.intercept + len(self.columns)
 
-    @property
+    @lazy
     def positions(self) -> Array:
         """Where the coefficients stand among an intercept and all the user's columns."""
         positions = np.zeros(self.size, dtype=int)

@@ -215,7 +215,7 @@ class Design:
     def n_rows(self) -> int:
         return sum(len(part.successes) for part in self.parts)
 
-    @property
+    @lazy
     def size(self) -> int:
         """The number of parameters."""
         return self.basis.size
@@ -241,7 +241,7 @@ class Design:
         if self._source and self.dense_size == self.size:
             block = self._source[0]._only_block
             if isinstance(block.z, Dense):
-                return block._replace(z=block.z.columns(np.flatnonzero(self._source[1])))
+                return block._replace(z=block.z.columns(self._source[1].nonzero()[0]))
         block = self.parts[0].load(self.basis)
         return block if self.dense_size < self.size else block._replace(z=compact(block.z))
 

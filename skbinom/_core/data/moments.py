@@ -1,12 +1,15 @@
 """Means and standard deviations of the columns, over trials."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ..._typing import Array
-from .design import Design
+from ..linalg.matrix import Dense
+from .design import Block, Design
+
+# Shares of a column's mean square: a variance that has lost digits, and one that is only rounding.
+_FEW_DIGITS, _ROUNDING = 1e-4, 1e-26
 
 
 class Moments(NamedTuple):
@@ -27,13 +30,18 @@ def mean_squares(design: Design) -> Array:
 
 def moments(design: Design) -> Moments:
     """The moments of a design that is neither centred nor whitened."""
-    means, squares = design.moment_sums / sum(design.totals)
-    variances = squares - means**2
+    sums, first = design.moment_sums / sum(design.totals), design.basis.intercept
+    means, squares = sums[0], sums[1]
+    variances = squares - means * means
     # Where that difference has lost its digits, take the mean off first.
-    far = (variances < 1e-4 * squares) & (np.arange(design.size) >= design.basis.intercept)
-    if far.any():
-        columns = design.basis.columns[far[design.basis.intercept :]]
-        basis = replace(design.basis, intercept=False, columns=columns, centre=means[far])
-        errors, centred_squares = design.rebased(basis).moment_sums / sum(design.totals)
+    far = (variances < _FEW_DIGITS * squares)[first:].nonzero()[0] + first
+    if far.size:
+
+        def centred_sums(block: Block) -> Array:
+            centred = Dense(block.z.columns(far).toarray() - means[far])
+            return block._replace(z=centred).moment_sums()
+
+        errors, centred_squares = design.sum(centred_sums) / sum(design.totals)
         variances[far] = centred_squares - errors**2
-    return Moments(means, np.sqrt(np.where(variances > 1e-26 * squares, variances, 0.0)))
+    variances[~(variances > _ROUNDING * squares)] = 0.0
+    return Moments(means, np.sqrt(variances))

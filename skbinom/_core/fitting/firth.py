@@ -16,7 +16,7 @@ from ..optimize.newton import Solution, Stopping, step_size
 from ..optimize.objective import Need
 from ..profile.multistart import highest, is_rugged
 from ..separation.existence import proves_existence
-from ..separation.verdict import Separation, find_separation, separation_by_level
+from ..separation.verdict import Separation, find_separation, evident_separation
 from .adjusted_score import solve_adjusted_score
 from .ascent import STEPS_PER_BASIS, climb_on
 from .corrections import flac, flic
@@ -65,7 +65,7 @@ def firth(
         empty = cast(Fit, maximum_likelihood(problem, link, stopping))
         return replace(empty, penalized_loglik=empty.loglik)
     family, given = Binomial(link), problem
-    separation = separation or separation_by_level(problem, link)
+    separation = separation or evident_separation(problem, link)
 
     def climb(problem: Problem, theta: Array, budget: Stopping) -> Solution:
         ridge = method.ridge_in(problem.design.basis)

@@ -35,7 +35,7 @@ def jeffreys_start(problem: Problem, link: Link, separation: Separation | None) 
     if not (problem.pilot or _is_ample(design)):
         return level_start(design, link).theta
     start = good_start(problem, link)
-    if separation and separation.is_by_level:
+    if separation and separation.is_evident:
         return start.theta
     strategy = QuasiNewton(problem.curvature_cost, _ROUGH.tol, start.curvature, Need.GRADIENT)
     likelihood = Likelihood(design, Binomial(link))

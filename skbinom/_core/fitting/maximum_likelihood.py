@@ -15,7 +15,7 @@ from ..optimize.newton import Solution, Stopping, newton
 from ..optimize.objective import Need
 from ..profile.multistart import highest, is_rugged
 from ..separation.rounding import OutOfReach, check_reach
-from ..separation.verdict import Separation, find_separation, separation_by_level
+from ..separation.verdict import Separation, find_separation, evident_separation
 from .ascent import Ascent, ascend, climb_on
 from .barrier import feasible, follow_barrier, slack
 from .fit import Fit
@@ -41,7 +41,7 @@ def maximum_likelihood(
         theta = np.empty(0) if link.unbounded else feasible(design, link, np.empty(0))
         point = Likelihood(design, Binomial(link))(theta, Need.GRADIENT)
         return Fit.at(design, Solution(theta, point, 1, True), None)
-    if separation := separation_by_level(problem, link):
+    if separation := evident_separation(problem, link):
         return separation
     start = good_start(problem, link, warm)
     if not link.unbounded:

@@ -85,11 +85,14 @@ class Cholesky(Curvature):
     @classmethod
     def of(cls, matrix: Symmetric) -> Cholesky | None:
         """The dense factor of any symmetric matrix; None if it is not positive definite."""
-        upper, failed = lapack.dpotrf(matrix := np.asarray(matrix))
-        return None if failed or (upper.size and not upper[-1, -1] < np.inf) else cls(matrix, upper)
+        # The transposes are in Fortran's order, and LAPACK is quicker with the lower factor.
+        lower, failed = lapack.dpotrf((matrix := np.asarray(matrix)).T, 1)
+        if failed or (lower.size and not lower.item(-1) < np.inf):
+            return None
+        return cls(matrix, lower.T)
 
     def solve(self, b: Array) -> Array:
-        return lapack.dpotrs(self.upper, b)[0] if len(b) else b
+        return lapack.dpotrs(self.upper.T, b, 1)[0] if len(b) else b
 
     @lazy
     def _root(self) -> Array:
@@ -103,7 +106,7 @@ class Cholesky(Curvature):
         return self._root, np.zeros(len(self.upper))
 
     def inverse(self) -> Array:
-        return np.dot(self._root, self._root.T)
+        return self._root.dot(self._root.T)
 
     def half_log_det(self) -> float:
         return float(np.log(self.upper.diagonal()).sum())
@@ -169,5 +172,5 @@ class Eliminated(Curvature):
 
 
 def _condition(upper: Array, diagonal: Array) -> float:
-    reciprocal = lapack.dpocon(upper / np.sqrt(diagonal), 1.0)[0] if upper.size else 1.0
+    reciprocal = lapack.dpocon((upper / np.sqrt(diagonal)).T, 1.0, "L")[0] if upper.size else 1.0
     return 1 / reciprocal if reciprocal else np.inf

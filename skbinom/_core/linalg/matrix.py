@@ -130,16 +130,16 @@ class Dense(Matrix):
         if b.ndim == 2:
             # A column-major result makes what is then done to each row run along memory.
             return (b.T @ self.z.T).T
-        # np.dot releases the GIL for any size, but copies a strided block, as @ does not.
-        return np.dot(self.z, b) if self.z.flags.forc else self.z @ b
+        # dot releases the GIL for any size, but copies a strided block, as @ does not.
+        return self.z.dot(b) if self.z.flags.forc else self.z @ b
 
     def project(self, u: Array) -> Array:
-        return np.dot(self.z.T, u) if self.z.flags.forc else self.z.T @ u
+        return self.z.T.dot(u) if self.z.flags.forc else self.z.T @ u
 
     def gram(self, w: Array) -> Array:
         z, (n_rows, width) = self.z, self.shape
         if n_rows * max(width, _LEAST_WIDTH) ** 2 <= _SMALL_PRODUCT:
-            return np.dot(z.T * w, z)
+            return (z.T * w).dot(z)
         pieces = chunks(n_rows, width, 2 * _CHUNK_SIZE, least=_LEAST_GRAM_ROWS)
         # One scratch array serves all pieces: Dask's workers fault each new one in afresh.
         scratch = np.empty_like(z[pieces[-1]])
@@ -178,7 +178,7 @@ class Dense(Matrix):
     def row_squares(self, b: Array) -> Array:
         if self.shape[0] * b.shape[1] > _CHUNK_SIZE:
             return super().row_squares(b)
-        product = np.dot(b.T, self.z.T)
+        product = b.T.dot(self.z.T)
         return np.einsum("ji,ji->i", product, product)
 
     def toarray(self) -> Array:
@@ -190,8 +190,12 @@ def _weighted_product(z: Array, w: Array, scratch: Array) -> Array:
     n_rows, width = z.shape
     # A matrix times its own transpose takes half the arithmetic.
     halved = width > _NARROW and w.min() >= 0
-    # On short rows, einsum scales more quickly than broadcasting does.
-    scaled = np.einsum("ij,i->ij", z, np.sqrt(w) if halved else w, out=scratch[:n_rows])
+    factors, scaled = np.sqrt(w) if halved else w, scratch[:n_rows]
+    if z.strides[0] == z.itemsize:
+        np.multiply(z, factors[:, None], out=scaled)
+    else:
+        # On short rows, einsum scales more quickly than broadcasting does.
+        np.einsum("ij,i->ij", z, factors, out=scaled)
     if width > _NARROW:
         return scaled.T @ (scaled if halved else z)
     cut = n_rows // _PRODUCT_ROWS * _PRODUCT_ROWS

@@ -103,7 +103,7 @@ class BinomialRows(Rows):
     @lazy
     def value(self) -> Any:
         log_p, log_q = self.logs
-        return np.dot(log_p, self.block.successes) + np.dot(log_q, self.block.failures)
+        return log_p.dot(self.block.successes) + log_q.dot(self.block.failures)
 
     @lazy
     def score(self) -> Array:
@@ -149,11 +149,11 @@ class LogisticRows(BinomialRows):
 
     def __init__(self, block: Block, link: Link, eta: Array) -> None:
         self.block, self.link, self.eta = block, link, eta
-        is_huge = eta.size and not eta.flat[eta.argmax()] < LOG_HUGE
+        is_huge = eta.size and not eta.item(eta.argmax()) < LOG_HUGE
         self._capped = np.minimum(eta, LOG_HUGE) if is_huge else eta
         self._odds = np.exp(self._capped)
-        q = self._odds + 1
-        p = self._odds * np.reciprocal(q, out=q)
+        q = self._odds + 1.0
+        p = self._odds * np.reciprocal(q, q)
         if is_huge:
             # This takes q to zero at the cap, as underflow takes p to zero in the other tail.
             q -= LEAST_Q
@@ -169,10 +169,10 @@ class LogisticRows(BinomialRows):
     @lazy
     def value(self) -> Any:
         block, minus_log_q = self.block, np.log1p(self._odds)
-        value = np.dot(self._capped - minus_log_q, block.successes)
-        value -= np.dot(minus_log_q, block.failures)
+        value = (self._capped - minus_log_q).dot(block.successes)
+        value -= minus_log_q.dot(block.failures)
         if self._capped is not self.eta:
-            value += np.dot(self._capped - self.eta, block.failures)
+            value += (self._capped - self.eta).dot(block.failures)
         return value
 
     @property
@@ -189,4 +189,4 @@ class LogisticRows(BinomialRows):
 
     @lazy
     def log_information_curvature(self) -> Array:
-        return -2 * np.multiply(*self.hazards)
+        return -2.0 * np.multiply(*self.hazards)

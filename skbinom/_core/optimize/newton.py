@@ -21,7 +21,7 @@ _SUM_ROUNDING, _LOG_DET_ROUNDING = 1e-13, 1e-9
 # Beyond this linear predictor every probability rounds to 0 or 1.
 _SATURATION = 40
 # A coordinate that adds more than this to the linear predictor has fewer digits to give.
-_LARGE_ETA = 1000
+_LARGE_ETA = 1000.0
 
 
 class Stopping(NamedTuple):
@@ -106,8 +106,8 @@ def newton_step(point: Point, curvature: Symmetric, scale: Array) -> Array:
 
 def step_size(step: Array, theta: Array, scale: Array) -> float:
     """The largest change that one coordinate makes to the linear predictor."""
-    sizes = np.abs(step) / (1 / scale + np.abs(theta) / _LARGE_ETA)
-    return float(sizes[sizes.argmax()])
+    sizes = np.abs(step) / (_LARGE_ETA / scale + np.abs(theta))
+    return _LARGE_ETA * sizes.item(sizes.argmax())
 
 
 def halve_until_higher(
@@ -115,9 +115,10 @@ def halve_until_higher(
 ) -> Point | None:
     """The first of the step, its half, its quarter and so on that does not go downhill."""
     rounding = _LOG_DET_ROUNDING if size < _SHORT_STEP else _SUM_ROUNDING
-    floor, share = point.value - rounding * (1 + abs(point.value)) - strategy.noise, 1.0
+    floor = point.value - rounding * (1 + abs(point.value)) - strategy.noise
+    share, theta = 1.0, point.theta + step
     while True:
-        trial = objective(point.theta + share * step, strategy.need)
+        trial = objective(theta, strategy.need)
         if trial.value >= floor or (size < _TINY_STEP and math.isfinite(trial.value)):
             return trial
         # Where the curvature has underflowed a step can be 1e300 long; skip those halvings.
@@ -125,3 +126,4 @@ def halve_until_higher(
         share = min(share, sensible / np.abs(step * scale).max()) / 2
         if not share * size > np.finfo(float).eps:
             return None
+        theta = point.theta + share * step

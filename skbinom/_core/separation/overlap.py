@@ -6,6 +6,7 @@ at zero, which makes a smaller problem of the same kind out of the other rows. T
 direction is left, or when the climb has every remaining row on its own side.
 """
 
+import math
 from functools import partial
 
 import numpy as np
@@ -40,8 +41,8 @@ def held_sides(block: Block, link: Link) -> tuple[Array, Array]:
 
     A bounded link holds every row from that side, whatever its counts.
     """
-    low, high = np.isfinite(link.domain)
-    return (block.successes > 0) | low, (block.failures > 0) | high
+    low, high = map(math.isfinite, link.domain)
+    return (block.successes > 0.0) | low, (block.failures > 0.0) | high
 
 
 def find_cone(problem: Problem, link: Link, theta: Array | None = None) -> Cone:

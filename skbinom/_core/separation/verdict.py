@@ -8,7 +8,7 @@ usually does that by itself, which its extremes show. Other cases are left to `o
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from functools import reduce
 
 import numpy as np
 
@@ -22,6 +22,8 @@ from .overlap import find_cone, held_sides
 
 # Up to so many leading columns are tried on their own, which takes another climb.
 _FEW_COLUMNS = 4
+# An outcome that marks a normal column's top tenth, or more, explains this share of its variance.
+_EXPLAINED = 1 / 3
 
 
 @dataclass
@@ -33,8 +35,8 @@ class Separation:
     culprits: Array
     """The columns that matter, as positions among an intercept and all the user's columns."""
     found: Cone | None = None
-    is_by_level: bool = False
-    """Whether `separation_by_level` saw it, before any climb."""
+    is_evident: bool = False
+    """Whether `evident_separation` saw it, before any climb."""
 
     @lazy
     def cone(self) -> Cone:
@@ -76,42 +78,57 @@ def find_separation(problem: Problem, link: Link, theta: Array | None = None) ->
     return None if cone.is_empty else Separation(problem, link, cone.leading_columns(), cone)
 
 
-def separation_by_level(problem: Problem, link: Link) -> Separation | None:
-    """A look at the columns' sums, before any climb, for an indicator with one outcome only."""
+def evident_separation(problem: Problem, link: Link) -> Separation | None:
+    """A look at the columns' sums, before any climb, for one that separates by itself."""
     whole = problem.whole or problem
     suspects = _lopsided(whole.pilot or whole.design)
-    if not suspects.any():
+    if not np.count_nonzero(suspects):
         return None
     suspects[: whole.design.basis.intercept] = True
-    # On a large table the few suspects are cheaper to read than all the columns.
-    design = whole.design if whole.design.is_small else whole.design.keeping(suspects)
-    columns = separating_columns(design, link)
-    return Separation(problem, link, columns, is_by_level=True) if columns.size else None
+    for design in filter(None, (whole.pilot, whole.design)):
+        # On a large table the few suspects are cheaper to read than all the columns.
+        columns = separating_columns(design if design.is_small else design.keeping(suspects), link)
+        if not columns.size:
+            return None
+    return Separation(problem, link, columns, is_evident=True)
 
 
 def _lopsided(design: Design) -> Array:
-    """The columns whose mean is exactly 0 or 1 under one outcome, and not under the other."""
-    means = design.outcome_sums / np.array(design.totals)[:, None]
-    return (means[0] != means[1]) & ((means == 0) | (means == 1)).any(axis=0)
+    """The columns whose mean is exactly 0 or 1 under one outcome and not under the other, or
+    whose variance the outcome largely explains."""
+    (successes, failures), (with_success, with_failure) = design.totals, design.outcome_sums
+    first, second = with_success / successes, with_failure / failures
+    gaps, trials = np.square(first - second), successes + failures
+    scatter = design.trials_gram.diagonal() - np.square(with_success + with_failure) / trials
+    is_explained = gaps * (successes * failures / trials / _EXPLAINED) > scatter
+    return (is_explained | (first * first == first) | (second * second == second)) & (gaps != 0.0)
 
 
 def separating_columns(design: Design, link: Link) -> Array:
     """The positions of the columns at some value of which the outcomes part."""
 
-    def extremes(block: Block) -> list[Any]:
-        empty = np.full((2, design.size), [[np.inf], [-np.inf]])
-        sides = (np.flatnonzero(side) for side in held_sides(block, link))
-        return [[block.z.rows(rows).extremes() if rows.size else empty for rows in sides]]
+    def extremes(block: Block) -> list[tuple[Array, ...]]:
+        first, second = (_extremes_among(block, side) for side in held_sides(block, link))
+        return [first + second]
 
-    found = np.array(design.sum(extremes))  # By block, side, end and column.
-    (low, other_low), (high, other_high) = found[:, :, 0].min(axis=0), found[:, :, 1].max(axis=0)
+    low, high, other_low, other_high = reduce(_widest, design.sum(extremes))
     least, greatest = np.minimum(low, other_low), np.maximum(high, other_high)
     design.extremes = least, greatest
-    if design.basis.intercept:
-        is_pure = np.isinf(low) | np.isinf(other_low)
-        parts = ((low >= other_high) | (high <= other_low)) & (least < greatest) & ~is_pure
-        parts[0] = is_pure[0]
-    else:
+    if not design.basis.intercept:
         parts = ((low >= 0) & (other_high <= 0)) | ((high <= 0) & (other_low >= 0))
-        parts &= (least < 0) | (greatest > 0)
-    return design.basis.positions[parts]
+        return design.basis.positions[parts & ((least < 0) | (greatest > 0))]
+    if np.inf in (low[0], other_low[0]):
+        # With one outcome only, the intercept does it all.
+        return design.basis.positions[:1]
+    return design.basis.positions[((low >= other_high) | (high <= other_low)) & (least < greatest)]
+
+
+def _extremes_among(block: Block, mask: Array) -> tuple[Array, Array]:
+    if (rows := mask.nonzero()[0]).size:
+        return block.z.rows(rows).extremes()
+    return np.full(block.z.shape[1], np.inf), np.full(block.z.shape[1], -np.inf)
+
+
+def _widest(ends: tuple[Array, ...], others: tuple[Array, ...]) -> tuple[Array, ...]:
+    pairs = zip((np.minimum, np.maximum) * 2, ends, others, strict=True)
+    return tuple(outer(end, other) for outer, end, other in pairs)

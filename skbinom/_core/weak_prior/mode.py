@@ -1,5 +1,6 @@
 """The posterior mode under the weak prior."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -11,43 +12,67 @@ from ..data.design import Design
 from ..fitting.barrier import feasible, follow_barrier, slack
 from ..fitting.fit import Fit
 from ..fitting.problem import Problem
-from ..fitting.start import overall_eta
+from ..fitting.start import level_start, working_sums
 from ..linalg.arrow import plus_leading
-from ..linalg.curvature import factorize
+from ..linalg.curvature import factorize, made_positive
 from ..model.family import Binomial
 from ..model.likelihood import Likelihood
-from ..optimize.newton import Solution, Stopping, Strategy, newton, newton_step
+from ..optimize.newton import Solution, Stopping, Strategy, newton, newton_step, step_size
 from ..optimize.objective import Need, Point
 from .prior import EveryLevel, WeakPrior, curvatures, with_prior
 from .scales import precisions
 
 # Where the posterior is not concave, the prior's curvature is kept above this share of its pull's.
 _FLOOR = 0.1
+# A step fell short if it left more than this share of the slope along it.
+_SHORT = 0.1
 # Symmetry holds a climb on a saddle. It is left once the slope off it is seen to be below this.
 _LEVEL = 1e-6
+# A floored step that is shorter than this ends the climb.
+_AT_REST = 1e-8
 # A fitted probability is on the edge of a bounded link if its eta is this near.
 _EDGE = 1e-8
 # With an entry this large, the prior's curvature leaves the information only six digits.
 _STIFF = 1e5
-# A second climb gets so many steps, about three times the usual number.
-_SECOND_CLIMB = 30
+# A second climb must promise so much more, and gets about three times the usual number of steps.
+_WORTH_A_CLIMB, _SECOND_CLIMB = 1e-6, 30
+# The error that the last step is expected to leave is this many times under the tolerance.
+_MARGIN = 10
 
 
 class FlooredSteps(Strategy):
-    """Newton's steps, with a floor under the prior's curvature where the sum is not positive."""
+    """Newton's steps, with a floor under the prior's curvature where the sum is not positive.
+
+    Separated rows go out into an exponential tail, where such a step falls short and leaves
+    ``1 / e`` of the slope. After one that leaves as much, the next is twice as long.
+    """
 
     def __init__(self, prior: WeakPrior) -> None:
-        self.prior = prior
+        self.prior, self.slope = prior, 0.0
+        self.latest: Array | None = None
+        """The latest step if it was Newton's. It set out on ``slope``."""
 
     def step(self, point: Point, scale: Array) -> tuple[Array, bool]:
-        if factor := factorize(point.curvature):
-            return factor.solve(point.gradient), True
+        if not (factor := factorize(point.curvature)):
+            self.latest = None
+            return self._floored(point, scale)
+        step = factor.solve(point.gradient)
+        if (
+            self.latest is not None
+            and (left := self.latest.dot(point.gradient) / self.slope) > _SHORT
+        ):
+            step *= 1.0 + min((left - _SHORT) / (1 / math.e - _SHORT), 1.0)
+        self.latest, self.slope = step, step.dot(point.gradient)
+        return step, True
+
+    def _floored(self, point: Point, scale: Array) -> tuple[Array, bool]:
         weights = precisions(self.prior.rows.times(point.theta))
         lift = np.maximum(_FLOOR * weights - curvatures(weights), 0.0)
         step = newton_step(point, point.curvature + self.prior.rows.curvature(lift), scale)
         escape = self.prior.escape(point.theta)
         if escape is None or abs(escape @ point.gradient) > _LEVEL:
-            return step, True
+            # Such steps shrink slowly, so a short one shows less than a short one of Newton's.
+            return step, step_size(step, point.theta, scale) < _AT_REST
         return step + escape, False
 
 
@@ -66,63 +91,74 @@ def with_its_prior(
 
 
 def posterior_mode(problem: Problem, link: Link, prior: WeakPrior, stopping: Stopping) -> Solution:
-    """Over ``theta`` and the prior's further coordinates, from the fit without slopes."""
-    design, scale = problem.design, np.append(problem.scale, np.ones(prior.n_idle))
+    """Over ``theta`` and the prior's further coordinates.
+
+    The solution's point is the likelihood's there, with its information.
+    """
+    design, scale = problem.design, np.concatenate([problem.scale, np.ones(prior.n_idle)])
+    family = Binomial(link)
 
     def climb(rows: Design, x: Array, budget: Stopping) -> Solution:
-        objective = with_prior(Likelihood(rows, Binomial(link)), prior)
+        objective = with_prior(Likelihood(rows, family), prior)
         return newton(objective, x, scale, budget, FlooredSteps(prior))
 
-    start = np.zeros(prior.size)
-    if design.basis.intercept:
-        zero = start[: design.size]
-        offset = design.sum(lambda b: b.trials @ b.eta(zero)) if design.has_offset else 0.0
-        start[0] = overall_eta(design, link) - offset / sum(design.totals)
+    def likelihood(x: Array, need: Need = Need.INFORMATION) -> Point:
+        return Likelihood(design, family)(x[: design.size], need)
+
     if not link.unbounded:
-        start = prior.extended(feasible(design, link, start[: design.size]))
-        return follow_barrier(design, link, start, stopping, climb)
-    near = climb(design, start, stopping)
-    if (beyond := _beyond_the_valley(design, link, prior, near.point)) is None:
-        return near
+        start = prior.extended(feasible(design, link, level_start(design, link).theta))
+        edge = follow_barrier(design, link, start, stopping, climb)
+        return edge._replace(point=likelihood(edge.theta))
+
+    # Newton's last step leaves an error of about its own square.
+    stopping = Stopping(max(math.sqrt(stopping.tol / _MARGIN), stopping.tol), stopping.max_iter)
+    near = climb(design, _ridge_start(design, link, prior, scale), stopping)
+    point = likelihood(near.theta)
+    beyond = _beyond_the_valley(prior, near, point)
     # The promise rests on a quadratic, which fails where the rows hold next to no information.
-    likelihood = Likelihood(design, Binomial(link))
-    there, at_start = (likelihood(x[: design.size], Need.GRADIENT).value for x in (beyond, start))
-    if not there > at_start:
-        return near
-    far = climb(design, beyond, stopping.at_most(_SECOND_CLIMB))
-    return max(near, far, key=lambda found: (found.converged, found.point.value))
+    if beyond is not None and (
+        likelihood(beyond, Need.GRADIENT).value
+        > likelihood(level_start(design, link).theta, Need.GRADIENT).value
+    ):
+        far = climb(design, beyond, stopping.at_most(_SECOND_CLIMB))
+        if (far.converged, far.point.value) > (near.converged, near.point.value):
+            return far._replace(point=likelihood(far.theta))
+    return Solution(near.theta, point, near.n_iter, near.converged)
 
 
-def _beyond_the_valley(design: Design, link: Link, prior: WeakPrior, point: Point) -> Array | None:
-    """The likelihood's own Newton step, if that promises a higher mode.
+def _ridge_start(design: Design, link: Link, prior: WeakPrior, scale: Array) -> Array:
+    """Least squares on a working response, under the prior's curvature at zero."""
+    sums, weight = working_sums(design, link)
+    ridge = prior.rows.curvature(np.full(prior.rows.shape[0], precisions(0.0) / weight))
+    matrix = plus_leading(ridge, design.trials_gram)
+    factor = factorize(matrix) or made_positive(matrix, scale)
+    return factor.solve(np.concatenate([sums, np.zeros(prior.n_idle)]))
+
+
+def _beyond_the_valley(prior: WeakPrior, mode: Solution, likelihood: Point) -> Array | None:
+    """Where the likelihood's own Newton step leads, if that promises a higher mode.
 
     The prior can hold near zero two large coefficients that all but cancel, as those of a year and
     its square do, although the likelihood has more to gain than the prior's tails would cost.
     """
-    information, x = point.information, point.theta
-    if information is None:
-        information = Likelihood(design, Binomial(link))(x[: design.size], Need.INFORMATION)[-1]
-    if (factor := factorize(information)) is None:
+    if (factor := factorize(likelihood.information)) is None:
         return None
-    log_density, pull, *_ = prior.at(x)
-    step = factor.solve(-pull[: design.size])
-    far = x + np.append(step, np.zeros(prior.n_idle))
-    return far if prior.at(far)[0] - log_density > pull[: design.size] @ step / 2 else None
+    step, far = factor.solve(likelihood.gradient), mode.theta.copy()
+    far[: len(step)] += step
+    promise = likelihood.value + likelihood.gradient.dot(step) / 2 + prior.at(far)[0]
+    return far if promise > mode.point.value + _WORTH_A_CLIMB else None
 
 
 def weak_prior_fit(problem: Problem, link: Link, prior: WeakPrior, stopping: Stopping) -> Fit:
     """The mode. Its covariance inverts the information plus the prior's `precision`."""
-    design, mode = problem.design, posterior_mode(problem, link, prior, stopping)
-    theta, point = mode.theta[: design.size], mode.point
-    if point.information is None or not link.unbounded:
-        point = Likelihood(design, Binomial(link))(theta, Need.INFORMATION)
-    else:
-        # The last step is so short that the posterior is level along it.
-        point = point._replace(value=point.value - prior.at(mode.theta)[0])
-    fit = Fit.at(design, Solution(theta, point, mode.n_iter, mode.converged), None)
-    if not link.unbounded and slack(design, link, theta) < _EDGE:
+    design, (x, point, n_iter, converged) = (
+        problem.design,
+        posterior_mode(problem, link, prior, stopping),
+    )
+    fit = Fit.at(design, Solution(point.theta, point, n_iter, converged), None)
+    if not link.unbounded and slack(design, link, fit.theta) < _EDGE:
         return replace(fit, on_boundary=True)
-    fit.prior_precision = prior.precision(mode.theta)
+    fit.prior_precision = prior.precision(x)
     if factor := factorize(plus_leading(1.0 * fit.prior_precision, point.information)):
         fit.covariance = design.basis.to_covariance(factor.covariance().take(slice(design.size)))
     return fit

@@ -7,11 +7,13 @@ further coordinates, each of which moves a set of coefficients in a way that cha
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg
+from scipy.linalg import lapack
 
 from ..._typing import Array
 from ..data.aliasing import Aliasing
@@ -57,7 +59,7 @@ class WeakPrior:
     def of(cls, design: Design, aliasing: Aliasing, every: EveryLevel) -> WeakPrior:
         """For a design that is ready to fit, and the aliasing that was found on the way."""
         means, units = tame_means_and_units(every.design)
-        kept, first = np.flatnonzero(aliasing.kept), int(design.basis.intercept)
+        kept, first = aliasing.kept.nonzero()[0], int(design.basis.intercept)
         gram = design.trials_gram if design.dense_size < design.size else None
         others = np.arange(design.size) if gram is None else gram.others
 
@@ -73,10 +75,12 @@ class WeakPrior:
             null = np.hstack([every.coding @ null, every.omitted - twins])
         steps = units / SLOPE_SCALE
         steps[:first] = 1 / INTERCEPT_SCALE
-        null = null / np.abs(null[first:].T * units[first:]).max(axis=1, initial=1e-300)
-        columns = np.concatenate([coefficients(axes), null], axis=1)
+        columns = coefficients(axes)
+        if null.size:
+            peaks = np.abs(null[first:].T * units[first:]).max(axis=1, initial=1e-300)
+            columns = np.concatenate([columns, null / peaks], axis=1)
         if first:
-            columns[0] = means @ columns
+            columns[0] = means.dot(columns)
         columns *= steps[:, None]
         rows: Matrix = Dense(columns)
         if gram is not None:
@@ -132,11 +136,12 @@ class WeakPrior:
         bend = Dense(self.idle).gram(curvatures(weights))
         if factorize(bend):
             return None
-        values, vectors = linalg.eigh(bend, subset_by_index=(0, 0), check_finite=False)
+        values, vectors, *_ = lapack.dsyevr(bend, range="I", il=1, iu=1)
         if not values[0] < _SADDLE:
             return None
-        slope = -(t * weights) @ self.idle @ vectors[:, 0]
-        return np.append(np.zeros(self.size - self.n_idle), np.copysign(1.0, slope) * vectors[:, 0])
+        move, slope = np.zeros(self.size), -(t * weights).dot(self.idle).dot(vectors[:, 0])
+        move[-self.n_idle :] = math.copysign(1.0, slope) * vectors[:, 0]
+        return move
 
     def rivals(self, x: Array) -> Array:
         """Moves of the further coordinates, in rows, towards other maxima of the density.

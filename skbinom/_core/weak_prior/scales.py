@@ -1,5 +1,7 @@
 """The scales of the weak prior of Gelman, Jakulin, Pittau and Su (2008)."""
 
+from typing import Any
+
 import numpy as np
 
 from ..._typing import Array
@@ -51,6 +53,6 @@ def tame_means_and_units(design: Design) -> tuple[Array, Array]:
     return means, units
 
 
-def precisions(t: Array) -> Array:
+def precisions(t: Any) -> Any:
     """Of the normal prior that pulls as hard as a standard Cauchy prior does at ``t``."""
     return 2.0 / (1.0 + t * t)
