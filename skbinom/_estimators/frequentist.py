@@ -119,12 +119,13 @@ def _covariance(
         covariance = sandwich_covariance(fit, link, by_trial, is_bias_reduced)
     if covariance is None or fit.design is None:
         return None
-    first = not training.terms.intercept
-    if covariance.size == len(limits) - first and not np.count_nonzero(limits):
+    first, positions = not training.terms.intercept, fit.design.basis.positions
+    if np.count_nonzero(limits):
+        finite = limits[positions] == 0
+        covariance, positions = covariance.take(finite), positions[finite]
+    if len(positions) == len(limits) - first:
         return covariance
-    positions = fit.design.basis.positions
-    finite = limits[positions] == 0
-    return covariance.take(finite).placed(positions[finite] - first, len(limits) - first)
+    return covariance.placed(positions - first, len(limits) - first)
 
 
 def warn_unless_converged(fit: Fit, max_iter: int, advice: str = "") -> None:

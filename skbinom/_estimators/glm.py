@@ -1,7 +1,6 @@
 """Maximum likelihood, and its ridge, lasso and elastic-net forms."""
 
 import warnings
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np

@@ -49,11 +49,13 @@ def _small_sets(training: TrainingOutline, is_reduced: bool) -> str | None:
     ):
         terms, (design, *_) = training.uncoded
     (sums, squares), most = design.moment_sums, _SMALL_REDUCED_SET if is_reduced else _SMALL_SET
-    is_small = (sums == squares) & (sums > 0) & (sums <= most) & (design.basis.positions > 0)
-    if np.count_nonzero(is_small) < _FEWEST_SETS - 1:
+    if np.count_nonzero(is_small := (sums == squares) & (sums <= most)) < _FEWEST_SETS - 1:
         return None
     # A set with one outcome says nothing of the other coefficients.
-    has_both, small = design.outcome_sums.min(axis=0) > 0, np.flatnonzero(is_small)
+    has_both = design.outcome_sums.min(axis=0) > 0.0
+    if np.count_nonzero(is_small & has_both) < _FEWEST_SETS - 1:
+        return None
+    small = np.flatnonzero(is_small & (sums > 0) & (design.basis.positions > 0))
     columns = design.basis.positions[small] - 1
     for name, own in (
         [(None, columns)]

@@ -10,7 +10,7 @@ from ..._typing import Array
 from ..linalg.arrow import Arrow, Symmetric, plus_diagonal, submatrix
 from ..linalg.curvature import factorize
 from .conditioning import is_well_conditioned, qr_factor, sample_rows, uncentred
-from .design import Block, Design
+from .design import Block, Design, add
 
 # A combination of columns counts as zero if it is shorter than this share of their lengths: in
 # double precision, where smaller ones would cost predictions their digits, and in single.
@@ -24,7 +24,7 @@ _PIVOT_SHARES = 1e-6, 1e-3, 0.3
 # No combination of the kept columns should be nearer than this factor to counting as zero.
 _CLEARANCE = 1000
 # A dependency holds only to rounding, so a longer move along it, in eta, would change the fit.
-_LONGEST_SHIFT = 1000
+_LONGEST_SHIFT = 1000.0
 
 
 class Aliasing(NamedTuple):
@@ -44,29 +44,29 @@ def aliasing_from_gram(
     confirms what it says of the others. ``lengths`` are those of the columns before centring.
     """
     size, factor = len(gram), factorize(gram)
-    kept, null = np.ones(size, dtype=bool), np.empty((size, 0))
-    if not is_well_conditioned(factor):
+    if is_well_conditioned(factor):
+        kept = np.ones(size, dtype=bool)
+    else:
         kept = ~_suspects(gram)
-        factor = factorize(submatrix(gram, kept))
-    if factor is None or not is_well_conditioned(factor):
-        return None
+        if not is_well_conditioned(factor := factorize(submatrix(gram, kept))):
+            return None
+    assert factor is not None
     if is_centred:
         # Centring hides that a column is constant but for its rounding.
         per_row = design.n_rows / sum(design.totals)
         residuals = np.sqrt(per_row / factor.inverse_diagonal())
         if (residuals <= (_precision(design) * lengths)[kept]).any():
             return None
-    if kept.all():
-        return Aliasing(kept, null)
-
     null = np.zeros((size, size - np.count_nonzero(kept)))
+    if not null.size:
+        return Aliasing(kept, null)
     null[~kept, np.arange(null.shape[1])] = 1.0
-    null[kept] = -factor.solve((gram @ null)[kept])
+    null[kept] = -factor.solve((gram @ null).compress(kept, axis=0))
 
     def squared_residuals(block: Block) -> Array:
-        return sum(np.einsum("ij,ij->j", v, v) for _, v in block.z.products(null))  # type: ignore[return-value]
+        return add(np.vecdot(v.T, v.T) for _, v in block.z.products(null))
 
-    if not (np.sqrt(design.sum(squared_residuals)) <= _DOUBLE * (lengths @ np.abs(null))).all():
+    if not (np.sqrt(design.sum(squared_residuals)) <= _DOUBLE * lengths.dot(np.abs(null))).all():
         return None
     if not isinstance(gram, Arrow):
         return Aliasing(kept, null)
@@ -79,12 +79,12 @@ def aliasing_from_gram(
 def _suspects(gram: Symmetric) -> Array:
     """The columns of which Cholesky's method leaves next to nothing."""
     squares = gram.diagonal()
-    ridged = plus_diagonal(gram, np.where(squares > 0, _RIDGE * squares, 1.0))
-    suspects, others = squares == 0, slice(None)
+    suspects, others = squares == 0.0, slice(None)
+    ridged = plus_diagonal(gram, _RIDGE * squares + suspects)
     if isinstance(ridged, Arrow):
         others = ridged.others  # type: ignore[assignment]
         ridged = ridged.corner - ridged.border.T @ (ridged.border / ridged.shaft[:, None])
-    suspects[others] |= lapack.dpotrf(ridged)[0].diagonal() ** 2 < _SUSPECT * squares[others]
+    suspects[others] |= lapack.dpotrf(ridged.T, 1)[0].diagonal() ** 2 < _SUSPECT * squares[others]
     return suspects
 
 
@@ -159,12 +159,12 @@ def least_norm(beta: Array, null: Array, weights: Array) -> Array:
     A matrix is treated column by column.
     """
     root = np.sqrt(weights)[:, None]
-    lengths = np.sqrt(weights @ np.square(null))
-    null = null[:, lengths > 0] / lengths[lengths > 0]
+    lengths = np.sqrt(weights.dot(np.square(null)))
+    null = null.compress(is_real := lengths > 0.0, axis=1) / lengths[is_real]
     wanted = root * beta.reshape(len(beta), -1)
     while null.size:
         shift = lapack.dgels(root * null, wanted)[1][: null.shape[1]]
         if beta.ndim > 1 or (is_safe := np.abs(shift[:, 0]) < _LONGEST_SHIFT).all():
-            return beta - (null @ shift).reshape(beta.shape)
+            return beta - null.dot(shift).reshape(beta.shape)
         null = null[:, is_safe]
     return beta

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -13,7 +14,7 @@ from ..._typing import Array
 from ..lazy import lazy
 from ..linalg.arrow import Symmetric, submatrix
 from ..linalg.matrix import Dense, Matrix, chunks
-from ..linalg.sparse import compact
+from ..linalg.sparse import FEW_CELLS, compact
 from ..linalg.stacked import Stacked
 from ..linalg.stored import as_matrix
 from ..threads import thread_map
@@ -242,7 +243,11 @@ class Design:
             block = self._source[0]._only_block
             if isinstance(block.z, Dense):
                 return block._replace(z=block.z.columns(self._source[1].nonzero()[0]))
-        block = self.parts[0].load(self.basis)
+        part = self.parts[0]
+        if sparse.issparse(part.x) and math.prod(part.x.shape) <= FEW_CELLS:
+            # It would end up dense anyway, and SciPy is slow to pick or centre columns.
+            part = part._replace(x=part.x.toarray(order="F"))
+        block = part.load(self.basis)
         return block if self.dense_size < self.size else block._replace(z=compact(block.z))
 
     def remembering(self, function: Callable[[Block], Any]) -> Callable[[Block], Any]:

@@ -16,7 +16,7 @@ from ..optimize.newton import Solution, Stopping, step_size
 from ..optimize.objective import Need
 from ..profile.multistart import highest, is_rugged
 from ..separation.existence import proves_existence
-from ..separation.verdict import Separation, find_separation, evident_separation
+from ..separation.verdict import Separation, evident_separation, find_separation
 from .adjusted_score import solve_adjusted_score
 from .ascent import STEPS_PER_BASIS, climb_on
 from .corrections import flac, flic

@@ -15,7 +15,7 @@ from ..optimize.newton import Solution, Stopping, newton
 from ..optimize.objective import Need
 from ..profile.multistart import highest, is_rugged
 from ..separation.rounding import OutOfReach, check_reach
-from ..separation.verdict import Separation, find_separation, evident_separation
+from ..separation.verdict import Separation, evident_separation, find_separation
 from .ascent import Ascent, ascend, climb_on
 from .barrier import feasible, follow_barrier, slack
 from .fit import Fit

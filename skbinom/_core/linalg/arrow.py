@@ -83,7 +83,7 @@ def plus_diagonal(matrix: Symmetric, diagonal: Array) -> Symmetric:
         corner = plus_diagonal(matrix.corner, diagonal[matrix.others])
         return replace(matrix, shaft=matrix.shaft + diagonal[matrix.levels], corner=corner)
     total = matrix.copy()
-    total.flat[:: len(total) + 1] += diagonal
+    total.ravel()[:: len(total) + 1] += diagonal
     return total
 
 
@@ -107,8 +107,9 @@ def plus_leading(matrix: Symmetric, other: Symmetric) -> Symmetric:
         matrix.border[:, : len(other.others)] += other.border
         corner = plus_leading(matrix.corner, other.corner)
         return replace(matrix, shaft=matrix.shaft + other.shaft, corner=corner)
-    matrix = np.asarray(matrix)
-    matrix[: len(other), : len(other)] += np.asarray(other)
+    matrix, size = np.asarray(matrix), len(other)
+    corner = matrix[:size, :size]
+    corner += np.asarray(other)
     return matrix
 
 

@@ -15,7 +15,7 @@ from .matrix import Dense, Matrix, chunks
 _MAX_PAIRS = 4_000_000
 # Dense arithmetic is quicker than keeping such products with under this many columns for each
 # nonzero in a row, or under this many cells.
-_COLUMNS_PER_NONZERO, _FEW_CELLS = 5, 2**16
+_COLUMNS_PER_NONZERO, FEW_CELLS = 5, 2**16
 
 
 class Sparse(Matrix):
@@ -42,8 +42,10 @@ class Sparse(Matrix):
         z, (n_rows, width) = self.z, self.shape
         low = np.where(np.bincount(z.indices, minlength=width) < n_rows, 0.0, np.inf)
         high = 0.0 - low
-        np.minimum.at(low, z.indices, z.data)
-        np.maximum.at(high, z.indices, z.data)
+        # An unpickled array has a dtype object of its own, with which `at` is 20 times slower.
+        data = np.asarray(z.data, float).view(float)
+        np.minimum.at(low, z.indices, data)
+        np.maximum.at(high, z.indices, data)
         return low, high
 
     def rows(self, index: Any) -> Matrix:
@@ -127,7 +129,7 @@ class Paired(Sparse):
 def compact(z: Matrix) -> Matrix:
     """A block in the form that is quickest to pass over many times."""
     (n_rows, width), nonzeros = z.shape, z.entries_per_row
-    if n_rows * width <= _FEW_CELLS or width <= _COLUMNS_PER_NONZERO * nonzeros:
+    if n_rows * width <= FEW_CELLS or width <= _COLUMNS_PER_NONZERO * nonzeros:
         return Dense(z.toarray())
     rows = z.tocsr()
     return Paired(rows) if n_rows * np.diff(rows.indptr).max() ** 2 <= 2 * _MAX_PAIRS else z

@@ -1,5 +1,6 @@
 """The scales of the weak prior of Gelman, Jakulin, Pittau and Su (2008)."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -25,10 +26,12 @@ def means_and_units(design: Design) -> tuple[Array, Array]:
     """
     (means, deviations), (low, high), trials = moments(design), design.extremes, sum(design.totals)
     # Only a column with two values has as large a variance as its mean and range allow.
-    is_binary = deviations**2 >= (1 - 1e-9) * (means - low) * (high - means)
-    deviations = deviations * np.sqrt(trials / (trials - 1) if trials > 1 else 1.0)
-    units = np.where(is_binary, high - low, 2 * deviations)
-    return means, np.where(deviations > 0, units, np.where(high != 0, np.abs(high), 1.0))
+    is_binary = np.square(deviations) >= (1 - 1e-9) * (means - low) * (high - means)
+    twice = 2 * math.sqrt(trials / (trials - 1) if trials > 1 else 1.0)
+    units = np.where(is_binary, high - low, twice * deviations)
+    for j in (deviations == 0.0).nonzero()[0].tolist():
+        units[j] = abs(high[j]) or 1.0
+    return means, units
 
 
 def tame_means_and_units(design: Design) -> tuple[Array, Array]:
@@ -38,7 +41,7 @@ def tame_means_and_units(design: Design) -> tuple[Array, Array]:
     """
     means, units = means_and_units(design)
     low, high = design.extremes
-    numbers = np.flatnonzero(((units != high - low) | (units > _LONG_STEP)) & (low < high))
+    numbers = (((units != high - low) | (units > _LONG_STEP)) & (low < high)).nonzero()[0]
     for j, (least, greatest) in tame_ranges(design, numbers, units).items() if numbers.size else ():
 
         def is_tame(block: Block, least: float = least, greatest: float = greatest) -> Array:
