@@ -9,12 +9,12 @@ from ..linalg.curvature import Curvature, factorize, made_positive
 from ..model.family import Binomial
 from ..model.jeffreys import Jeffreys
 from ..model.likelihood import Likelihood
-from ..optimize.newton import Solution, Stopping, Strategy, newton
+from ..optimize.newton import Solution, Stopping, Strategy, lengthening, newton
 from ..optimize.objective import Need, Point, with_ridge
 from ..optimize.quasi_newton import QuasiNewton, Secants
 from ..separation.verdict import Separation
 from .problem import Problem
-from .start import good_start, level_start
+from .start import good_start, working_sums
 
 # With this many rows, and this many of each outcome, for each parameter, the penalty is slight.
 _AMPLE_ROWS, _AMPLE_EVENTS = 50, 10
@@ -25,17 +25,22 @@ _COUPLED_ROWS = 100
 # No step moves a row's eta by more than this, plus the size that it already has.
 _LONGEST_MOVE = 2.0
 # After a step of this share of the longest, the curvature is computed again. After one of the
-# second share, what earlier steps said of it is forgotten.
-_REFRESH, _FORGET = 0.02, 0.5
+# second share, what earlier steps said of it is forgotten. After one of the third, the top is too
+# far for the coupling of rows to be worth its cost.
+_REFRESH, _FORGET, _FAR = 0.02, 0.1, 0.3
+# The log odds between the start's targets. Wider ones led to lower maxima on some real tables.
+_START_GAP = 4.0
 
 
 def jeffreys_start(problem: Problem, link: Link, separation: Separation | None) -> Array:
     """On ample data the penalty is slight, and passes without it are much cheaper."""
     design = problem.design
-    if not (problem.pilot or _is_ample(design)):
-        return level_start(design, link).theta
+    is_evident = separation is not None and separation.is_evident
+    if not problem.pilot and (is_evident or not _is_ample(design)):
+        gram = factorize(design.trials_gram) or made_positive(design.trials_gram, design.lengths)
+        return gram.solve(working_sums(design, link, _START_GAP)[0])
     start = good_start(problem, link)
-    if separation and separation.is_evident:
+    if is_evident:
         return start.theta
     strategy = QuasiNewton(problem.curvature_cost, _ROUGH.tol, start.curvature, Need.GRADIENT)
     likelihood = Likelihood(design, Binomial(link))
@@ -53,10 +58,14 @@ def maximize_jeffreys(
 ) -> Solution:
     """The maximum that is uphill of ``theta``."""
     design = problem.design
-    jeffreys = Jeffreys(design, Binomial(link), _COUPLED_ROWS)
+    far, near = (Jeffreys(design, Binomial(link), count) for count in (0, _COUPLED_ROWS))
+    steps = BoundedSteps(design, link.canonical and ridge is None and _is_ample(design))
+
+    def jeffreys(theta: Array, need: Need) -> Point:
+        return (far if steps.length > _FAR else near)(theta, need)
+
     objective = jeffreys if ridge is None else with_ridge(jeffreys, ridge)
-    is_slight = link.canonical and ridge is None and _is_ample(design)
-    return newton(objective, theta, problem.scale, stopping, BoundedSteps(design, is_slight))
+    return newton(objective, theta, problem.scale, stopping, steps)
 
 
 class BoundedSteps(Strategy):
@@ -79,17 +88,18 @@ class BoundedSteps(Strategy):
         factor = self.factor or factorize(point.information)
         assert factor, "Jeffreys' objective is finite only where the information has a factor."
         if self.point is None or self.length > _FORGET:
-            self.secants = Secants()
+            self.secants, step = Secants(), factor.solve(point.gradient)
+            step *= lengthening(self.point, point) if self.point else 1.0
         else:
             self.secants.add(self.point, point)
-        step = self.secants.solve(factor, point.gradient)
+            step = self.secants.solve(factor, point.gradient)
 
         def longest(block: Block) -> list[float]:
             allowed = _LONGEST_MOVE + np.abs(block.eta(point.theta))
             return [(np.abs(block.z.times(step)) / allowed).max()]
 
         # This bound takes no pass over the rows, and settles the matter near the top.
-        self.point, self.length = point, np.abs(step) @ scale / _LONGEST_MOVE
+        self.point, self.length = point, np.abs(step).dot(scale) / _LONGEST_MOVE
         if self.length > _REFRESH:
             self.length = max(self.design.sum(longest))
         self.need = Need.CURVATURE if self.length > _REFRESH else Need.GRADIENT

@@ -1,9 +1,9 @@
 """Where Newton's method starts."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
 from ..._typing import Array
 from ...links import Link
@@ -18,10 +18,6 @@ from .problem import Problem
 
 # The discriminant is trusted up to this share of the variance, and this range of eta in one column.
 _MOST_EXPLAINED, _MODERATE_RANGE = 0.75, 20
-# The log odds between the targets of a success and a failure. On 143 real separated tables, any
-# gap from 4 to 6 saves a seventh of the steps.
-_WORKING_GAP = 5.0
-_WORKING_CHANCES = expit(np.array([-0.5, 0.5]) * _WORKING_GAP)
 # The fit to a pilot sample need come no nearer than its own sampling error.
 _PILOT_STOPPING = Stopping(tol=0.2, max_iter=12)
 # Its prior is worth this share of one sampled row at each column's extreme.
@@ -80,19 +76,21 @@ def discriminant_start(design: Design, link: Link) -> Start:
     return Start(level.theta + step, gram.matrix * (weight * (1 - explained)))
 
 
-def working_sums(design: Design, link: Link) -> tuple[Array, float]:
-    """For a start that suits separated data: ``Z'`` times a working response, and its weight.
+def working_sums(design: Design, link: Link, log_odds: float) -> tuple[Array, float]:
+    """For a least-squares start on separated data: ``Z'`` times a working response, and its weight.
 
-    As in R's ``glm``, each trial's target lies well out on its own side. Here the targets average
-    the overall ``eta``, and all have the same weight, so that ``trials_gram`` serves.
+    As in R's ``glm``, each trial's target lies well out on its own side. Here the two targets are
+    ``log_odds`` apart and average the overall ``eta``. All have one weight, so that
+    ``trials_gram`` serves.
     """
-    low, high = link.quantile(_WORKING_CHANCES).tolist()
+    chance = 1 / (1 + math.exp(log_odds / 2))
+    low, high = link.quantile(np.array([chance, 1 - chance])).tolist()
     gap, rate = high - low, design.totals[0] / sum(design.totals)
     failure = overall_eta(design, link) - rate * gap
     sums = np.array([failure + gap, failure]).dot(design.outcome_sums)
     if design.has_offset:
         sums -= design.sum(lambda block: block.z.project(block.trials * block.offset))
-    return sums, (_WORKING_GAP / gap) ** 2 / 4
+    return sums, (log_odds / gap) ** 2 / 4
 
 
 def pilot_start(problem: Problem, pilot: Design, link: Link) -> Start:

@@ -25,12 +25,12 @@ from .family import Family, Rows
 
 def penalized_score(rows: Rows, h: Array) -> Array:
     """Each row's score, with its share of the penalty's."""
-    return rows.score + h * rows.log_information_slope / 2
+    return rows.score + 0.5 * h * rows.log_information_slope
 
 
 def penalized_weights(rows: Rows, h: Array) -> Array:
     """Each row's share of the penalised curvature, before `coupling` is subtracted."""
-    return rows.weights - h * rows.log_information_curvature / 2
+    return rows.weights - 0.5 * h * rows.log_information_curvature
 
 
 def coupling(q: Array, rz: Array) -> Array:
@@ -80,10 +80,10 @@ class Jeffreys:
     def _coupling(self, block: Block, rows: Rows, h: Array, information: Cholesky) -> Array:
         some: Any = slice(None)
         if len(h) > self.coupled_rows:
-            some = np.argpartition(h, -self.coupled_rows)[-self.coupled_rows :]
+            some = h.argpartition(-self.coupled_rows)[-self.coupled_rows :]
         z = block.z.rows(some).toarray()
-        q = z @ information.inverse_root() * np.sqrt(rows.information[some, None])
-        return coupling(q, z * rows.log_information_slope[some, None])
+        q = z.dot(information.inverse_root()) * np.sqrt(rows.information[some])[:, None]
+        return coupling(q, z * rows.log_information_slope[some][:, None])
 
     def at_its_best(self) -> "Jeffreys":
         """Coupled among as many rows as take about a second and 100 MB."""

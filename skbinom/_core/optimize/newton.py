@@ -22,6 +22,8 @@ _SUM_ROUNDING, _LOG_DET_ROUNDING = 1e-13, 1e-9
 _SATURATION = 40
 # A coordinate that adds more than this to the linear predictor has fewer digits to give.
 _LARGE_ETA = 1000.0
+# A step fell short if it left more than this share of the slope along it.
+_FELL_SHORT = 0.1
 
 
 class Stopping(NamedTuple):
@@ -102,6 +104,19 @@ def newton_step(point: Point, curvature: Symmetric, scale: Array) -> Array:
     if factor and math.isfinite((step := factor.solve(point.gradient)).dot(step)):
         return step
     return made_positive(curvature, scale).solve(point.gradient)
+
+
+def lengthening(before: Point, after: Point) -> float:
+    """What to multiply the next step by, if the last one fell short.
+
+    Separated rows go out into an exponential tail, where a step of Newton's leaves ``1 / e`` of the
+    slope along it. After one that leaves as much, the next is twice as long.
+    """
+    moved = after.theta - before.theta
+    left, slope = float(moved.dot(after.gradient)), float(moved.dot(before.gradient))
+    if not left > _FELL_SHORT * slope > 0:
+        return 1.0
+    return 1 + min((left / slope - _FELL_SHORT) / (1 / math.e - _FELL_SHORT), 1.0)
 
 
 def step_size(step: Array, theta: Array, scale: Array) -> float:

@@ -17,15 +17,23 @@ from ..linalg.arrow import plus_leading
 from ..linalg.curvature import factorize, made_positive
 from ..model.family import Binomial
 from ..model.likelihood import Likelihood
-from ..optimize.newton import Solution, Stopping, Strategy, newton, newton_step, step_size
+from ..optimize.newton import (
+    Solution,
+    Stopping,
+    Strategy,
+    lengthening,
+    newton,
+    newton_step,
+    step_size,
+)
 from ..optimize.objective import Need, Point
 from .prior import EveryLevel, WeakPrior, curvatures, with_prior
 from .scales import precisions
 
 # Where the posterior is not concave, the prior's curvature is kept above this share of its pull's.
 _FLOOR = 0.1
-# A step fell short if it left more than this share of the slope along it.
-_SHORT = 0.1
+# The log odds between the start's targets. On 143 real tables, 4 to 6 save a seventh of the steps.
+_START_GAP = 5.0
 # Symmetry holds a climb on a saddle. It is left once the slope off it is seen to be below this.
 _LEVEL = 1e-6
 # A floored step that is shorter than this ends the climb.
@@ -41,29 +49,18 @@ _MARGIN = 10
 
 
 class FlooredSteps(Strategy):
-    """Newton's steps, with a floor under the prior's curvature where the sum is not positive.
-
-    Separated rows go out into an exponential tail, where such a step falls short and leaves
-    ``1 / e`` of the slope. After one that leaves as much, the next is twice as long.
-    """
+    """Newton's steps, with a floor under the prior's curvature where the sum is not positive."""
 
     def __init__(self, prior: WeakPrior) -> None:
-        self.prior, self.slope = prior, 0.0
-        self.latest: Array | None = None
-        """The latest step if it was Newton's. It set out on ``slope``."""
+        self.prior = prior
+        self.point: Point | None = None
 
     def step(self, point: Point, scale: Array) -> tuple[Array, bool]:
+        before, self.point = self.point, point
         if not (factor := factorize(point.curvature)):
-            self.latest = None
             return self._floored(point, scale)
         step = factor.solve(point.gradient)
-        if (
-            self.latest is not None
-            and (left := self.latest.dot(point.gradient) / self.slope) > _SHORT
-        ):
-            step *= 1.0 + min((left - _SHORT) / (1 / math.e - _SHORT), 1.0)
-        self.latest, self.slope = step, step.dot(point.gradient)
-        return step, True
+        return step * lengthening(before, point) if before else step, True
 
     def _floored(self, point: Point, scale: Array) -> tuple[Array, bool]:
         weights = precisions(self.prior.rows.times(point.theta))
@@ -128,7 +125,7 @@ def posterior_mode(problem: Problem, link: Link, prior: WeakPrior, stopping: Sto
 
 def _ridge_start(design: Design, link: Link, prior: WeakPrior, scale: Array) -> Array:
     """Least squares on a working response, under the prior's curvature at zero."""
-    sums, weight = working_sums(design, link)
+    sums, weight = working_sums(design, link, _START_GAP)
     ridge = prior.rows.curvature(np.full(prior.rows.shape[0], precisions(0.0) / weight))
     matrix = plus_leading(ridge, design.trials_gram)
     factor = factorize(matrix) or made_positive(matrix, scale)
