@@ -48,8 +48,7 @@ class TrainingOutline:
 
     def labels(self, positions: Any) -> list[str]:
         """The names of parameters, where the intercept is at 0 and column ``j`` at ``j + 1``."""
-        names = self.terms.names
-        return [names[j - 1] if j else INTERCEPT for j in positions.tolist()]
+        return [self.terms.name(j - 1) if j else INTERCEPT for j in positions.tolist()]
 
     def every_level(self) -> EveryLevel:
         """The design in which no factor has a reference or contrasts."""

@@ -128,6 +128,10 @@ class Terms:
             return self._labels
         return [name for term in self.terms for p in term.products for name in p.names()]
 
+    def name(self, column: int) -> str:
+        """One of the `names`, without making those of a wide array."""
+        return f"x{column}" if self.is_plain and not self.input_names else self.names[column]
+
     def names_by_term(self) -> dict[str, list[str]]:
         return {t.name: self.names[t.columns.start : t.columns.stop] for t in self.terms}
 

@@ -13,8 +13,9 @@ from scipy import sparse
 from ..._typing import Array
 from ..lazy import lazy
 from ..linalg.arrow import Symmetric, submatrix
+from ..linalg.bordered import Bordered
 from ..linalg.matrix import Dense, Matrix, chunks
-from ..linalg.sparse import FEW_CELLS, compact
+from ..linalg.sparse import FEW_CELLS, Paired, compact
 from ..linalg.stacked import Stacked
 from ..linalg.stored import as_matrix
 from ..threads import thread_map
@@ -241,14 +242,17 @@ class Design:
     def _only_block(self) -> Block:
         if self._source and self.dense_size == self.size:
             block = self._source[0]._only_block
-            if isinstance(block.z, Dense):
-                return block._replace(z=block.z.columns(self._source[1].nonzero()[0]))
+            z, kept = block.z, self._source[1].nonzero()[0]
+            if isinstance(z, Dense):
+                return Block(z.columns(kept), *block[1:])
+            if isinstance(z, Paired):
+                return Block(Bordered(z, False, kept), *block[1:])
         part = self.parts[0]
         if sparse.issparse(part.x) and math.prod(part.x.shape) <= FEW_CELLS:
             # It would end up dense anyway, and SciPy is slow to pick or centre columns.
             part = part._replace(x=part.x.toarray(order="F"))
         block = part.load(self.basis)
-        return block if self.dense_size < self.size else block._replace(z=compact(block.z))
+        return block if self.dense_size < self.size else Block(compact(block.z), *block[1:])
 
     def remembering(self, function: Callable[[Block], Any]) -> Callable[[Block], Any]:
         """A function of a block for several passes. It is computed once if there is one block."""

@@ -27,7 +27,7 @@ _LONGEST_MOVE = 2.0
 # After a step of this share of the longest, the curvature is computed again. After one of the
 # second share, what earlier steps said of it is forgotten. After one of the third, the top is too
 # far for the coupling of rows to be worth its cost.
-_REFRESH, _FORGET, _FAR = 0.02, 0.1, 0.3
+_REFRESH, _FORGET, _FAR = 0.03, 0.1, 0.2
 # The log odds between the start's targets. Wider ones led to lower maxima on some real tables.
 _START_GAP = 4.0
 

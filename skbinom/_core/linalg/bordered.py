@@ -37,14 +37,20 @@ class Bordered(Matrix):
         return sparse.csr_array((*entries, ends), self.shape)
 
     def row_squares(self, b: Array) -> Array:
-        if isinstance(self.inner, Sparse):
+        if not isinstance(self.inner, Sparse):
+            return super().row_squares(b)
+        if self.intercept:
             return Sparse(self.tocsr()).row_squares(b)
-        return super().row_squares(b)
+        return self.inner.row_squares(self._slopes(b))
 
-    def times(self, b: Array) -> Array:
+    def _slopes(self, b: Array) -> Array:
+        """The coefficients of all the other matrix's columns."""
         slopes = np.zeros((self.inner.shape[1], *b.shape[1:]))
         slopes[self.chosen] = b[self.intercept :]
-        product = self.inner.times(slopes)
+        return slopes
+
+    def times(self, b: Array) -> Array:
+        product = self.inner.times(self._slopes(b))
         if self.intercept:
             product += b[0]
         return product

@@ -149,25 +149,23 @@ class Dense(Matrix):
         if w is None and self.z.strides[0] == self.z.itemsize:
             return np.vecdot(self.z.T, self.z.T)
         if w is None:
-            return self._down_columns(lambda z: np.einsum("ij,ij->j", z, z)).sum(axis=0)
+            return self._down_columns(np.add, lambda z: np.einsum("ij,ij->j", z, z))
         return reduce(np.add, (w[rows] @ np.square(self.z[rows]) for rows in chunks(*self.shape)))
 
     def extremes(self) -> tuple[Array, Array]:
-        low = self._down_columns(np.minimum.reduce)
-        high = self._down_columns(np.maximum.reduce)
-        return (low[0], high[0]) if len(low) == 1 else (low.min(axis=0), high.max(axis=0))
+        return self._down_columns(np.minimum), self._down_columns(np.maximum)
 
-    def _down_columns(self, reduction: Callable[[Array], Array]) -> Array:
-        """Partial results of a reduction over the rows.
+    def _down_columns(self, join: np.ufunc, reduction: Callable[..., Array] | None = None) -> Array:
+        """A reduction over the rows, whose partial results ``join`` combines; by default its own.
 
         NumPy pays for each row of a row-major array, so short rows are laid end to end.
         """
-        z, (n_rows, width) = self.z, self.shape
+        z, (n_rows, width), reduction = self.z, self.shape, reduction or join.reduce
         if not z.flags.c_contiguous or n_rows < _PRODUCT_ROWS or not width:
-            return reduction(z)[None]
+            return reduction(z)
         cut = (n_rows - 1) // _FOLDED_ROWS * _FOLDED_ROWS
         folded = reduction(z[:cut].reshape(-1, _FOLDED_ROWS * width)).reshape(-1, width)
-        return np.concatenate([folded, reduction(z[cut:])[None]])
+        return join(join.reduce(folded), reduction(z[cut:]))
 
     def rows(self, index: Any) -> Matrix:
         if self.z.flags.f_contiguous and getattr(index, "dtype", None) == np.intp:

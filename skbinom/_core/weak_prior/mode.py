@@ -44,8 +44,6 @@ _EDGE = 1e-8
 _STIFF = 1e5
 # A second climb must promise so much more, and gets about three times the usual number of steps.
 _WORTH_A_CLIMB, _SECOND_CLIMB = 1e-6, 30
-# The error that the last step is expected to leave is this many times under the tolerance.
-_MARGIN = 10
 
 
 class FlooredSteps(Strategy):
@@ -108,7 +106,7 @@ def posterior_mode(problem: Problem, link: Link, prior: WeakPrior, stopping: Sto
         return edge._replace(point=likelihood(edge.theta))
 
     # Newton's last step leaves an error of about its own square.
-    stopping = Stopping(max(math.sqrt(stopping.tol / _MARGIN), stopping.tol), stopping.max_iter)
+    stopping = Stopping(max(math.sqrt(stopping.tol), stopping.tol), stopping.max_iter)
     near = climb(design, _ridge_start(design, link, prior, scale), stopping)
     point = likelihood(near.theta)
     beyond = _beyond_the_valley(prior, near, point)

@@ -82,7 +82,7 @@ class WeakPrior:
         if first:
             columns[0] = means.dot(columns)
         columns *= steps[:, None]
-        rows: Matrix = Dense(columns)
+        rows: Matrix = Dense(columns := np.asfortranarray(columns))
         if gram is not None:
             numbers, width = np.zeros(len(aliasing.kept)), len(gram.levels)
             numbers[kept[gram.levels]] = np.arange(-width, 0)
