@@ -76,7 +76,7 @@ def _count_table(successes: Any, trials: Any, failures: Any) -> pd.DataFrame:
 
 
 def is_counts(y: Any) -> bool:
-    return sorted(map(str, getattr(y, "columns", ())), reverse=True) == _COUNT_NAMES
+    return hasattr(y, "columns") and sorted(map(str, y.columns), reverse=True) == _COUNT_NAMES
 
 
 def read_response(

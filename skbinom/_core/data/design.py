@@ -250,7 +250,7 @@ class Design:
         part = self.parts[0]
         if sparse.issparse(part.x) and math.prod(part.x.shape) <= FEW_CELLS:
             # It would end up dense anyway, and SciPy is slow to pick or centre columns.
-            part = part._replace(x=part.x.toarray(order="F"))
+            part = part._replace(x=part.x.toarray())
         block = part.load(self.basis)
         return block if self.dense_size < self.size else Block(compact(block.z), *block[1:])
 
@@ -309,7 +309,7 @@ class Design:
 
     def keeping(self, kept: Array) -> Design:
         """The design of the coordinates that a mask keeps, with what is known of them."""
-        if kept.all():
+        if np.count_nonzero(kept) == len(kept):
             return self
         design = self.rebased(self.basis.keeping(kept))
         design._source = self, kept
@@ -359,7 +359,7 @@ class Design:
     def outcome_sums(self) -> Array:
         """``Z' successes`` and ``Z' failures``."""
         if self._source:
-            return self._source[0].outcome_sums[:, self._source[1]]
+            return self._source[0].outcome_sums.compress(self._source[1], axis=1)
         return self.sum(lambda b: np.array([b.z.project(b.successes), b.z.project(b.failures)]))
 
     @lazy

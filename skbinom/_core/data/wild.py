@@ -7,11 +7,11 @@ from .conditioning import sample_rows
 from .design import Design
 
 # A value is wild if it is this many typical distances from its column's median.
-_WILD = 20
+_WILD = 20.0
 # Fewer distinct values than this show no scale against which another could be wild.
 _FEWEST_VALUES = 5
 # A column is suspect if its unit is so many times the middle three fifths of about so many rows.
-_SUSPECT, _GLANCE = 4, 40
+_SUSPECT, _GLANCE = 4.0, 40
 
 
 def wild_limits(design: Design) -> tuple[Array, Array, Array]:
@@ -39,11 +39,13 @@ def tame_ranges(design: Design, coordinates: Array, units: Array) -> dict[int, t
         return {}
     columns, ranges = design.gather(lambda block: block.z.columns(suspects).toarray()), {}
     columns.sort(axis=0)
-    steps = np.diff(columns, axis=0)
-    for k in np.flatnonzero(steps.max(axis=0) > (columns[-1] - columns[0]) / 4):
-        values = np.append(columns[0, k], columns[1:, k][steps[:, k] > 0])
+    steps = columns[1:] - columns[:-1]
+    for k in (4.0 * steps.max(axis=0) > columns[-1] - columns[0]).nonzero()[0].tolist():
+        values = np.concatenate([columns[:1, k], columns[1:, k][steps[:, k] > 0.0]])
+        if len(values) <= _FEWEST_VALUES:
+            continue
         median = values[len(values) // 2]
         distances = np.sort(np.abs(values - median))[max(len(values) // 2, _FEWEST_VALUES - 1) :]
-        if (gaps := np.flatnonzero(distances[1:] > _WILD * distances[:-1])).size:
+        if (gaps := (distances[1:] > _WILD * distances[:-1]).nonzero()[0]).size:
             ranges[suspects[k]] = median - 2 * distances[gaps[0]], median + 2 * distances[gaps[0]]
     return ranges

@@ -45,7 +45,7 @@ class Problem:
         low, high = (self.pilot or self.design).extremes
         peak = np.maximum(-low, high)
         if self.pilot is None:
-            return np.where(peak > 0, peak, 1.0)
+            return np.where(peak, peak, 1.0)
         # A column longer than its peak allows has an outlier or a level that the pilot missed.
         lengths = self.design.lengths
         return np.where(lengths > 1.01 * peak * self.design.n_rows**0.5, lengths, peak)
@@ -65,10 +65,9 @@ class Problem:
         return Problem(design, self.pilot and self.pilot.rebased(design.basis), self.whole or self)
 
     def keeping(self, kept: Array) -> Problem:
-        if kept.all():
+        if (design := self.design.keeping(kept)) is self.design:
             return self
-        pilot = self.pilot and self.pilot.keeping(kept)
-        return Problem(self.design.keeping(kept), pilot, self.whole or self)
+        return Problem(design, self.pilot and self.pilot.keeping(kept), self.whole or self)
 
     def conditioned(
         self, family: Family, theta: Array, information: Curvature | None, strict: bool = False

@@ -145,6 +145,8 @@ class Dense(Matrix):
         scratch = np.empty_like(z[pieces[-1]])
         return reduce(np.add, (_weighted_product(z[rows], w[rows], scratch) for rows in pieces))
 
+    curvature = gram
+
     def squares(self, w: Array | None = None) -> Array:
         if w is None and self.z.strides[0] == self.z.itemsize:
             return np.vecdot(self.z.T, self.z.T)
@@ -166,6 +168,11 @@ class Dense(Matrix):
         cut = (n_rows - 1) // _FOLDED_ROWS * _FOLDED_ROWS
         folded = reduction(z[:cut].reshape(-1, _FOLDED_ROWS * width)).reshape(-1, width)
         return join(join.reduce(folded), reduction(z[cut:]))
+
+    def columns(self, index: Array) -> Matrix:
+        if self.z.flags.f_contiguous:
+            return Dense(self.z.T.take(index, axis=0).T)
+        return super().columns(index)
 
     def rows(self, index: Any) -> Matrix:
         if self.z.flags.f_contiguous and getattr(index, "dtype", None) == np.intp:

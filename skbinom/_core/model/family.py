@@ -64,7 +64,7 @@ class Binomial(Family):
     def at(self, block: Block, eta: Array) -> BinomialRows:
         return (LogisticRows if self.link.canonical else BinomialRows)(block, self.link, eta)
 
-    @property
+    @lazy
     def canonical(self) -> bool:
         return self.link.canonical
 
@@ -114,7 +114,8 @@ class BinomialRows(Rows):
 
     @lazy
     def information(self) -> Array:
-        information = np.multiply(*self.hazards)
+        success, failure = self.hazards
+        information = success * failure
         information *= self.block.trials
         return information
 

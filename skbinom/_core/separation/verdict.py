@@ -22,8 +22,6 @@ from .overlap import find_cone, held_sides
 
 # Up to so many leading columns are tried on their own, which takes another climb.
 _FEW_COLUMNS = 4
-# An outcome that marks a normal column's top tenth, or more, explains this share of its variance.
-_EXPLAINED = 1 / 3
 
 
 @dataclass
@@ -79,29 +77,13 @@ def find_separation(problem: Problem, link: Link, theta: Array | None = None) ->
 
 
 def evident_separation(problem: Problem, link: Link) -> Separation | None:
-    """A look at the columns' sums, before any climb, for one that separates by itself."""
+    """A look, before any climb, for a column that separates by itself."""
     whole = problem.whole or problem
-    suspects = _lopsided(whole.pilot or whole.design)
-    if not np.count_nonzero(suspects):
-        return None
-    suspects[: whole.design.basis.intercept] = True
-    for design in filter(None, (whole.pilot, whole.design)):
-        # On a large table the few suspects are cheaper to read than all the columns.
-        columns = separating_columns(design if design.is_small else design.keeping(suspects), link)
-        if not columns.size:
-            return None
-    return Separation(problem, link, columns, is_evident=True)
-
-
-def _lopsided(design: Design) -> Array:
-    """The columns whose mean is exactly 0 or 1 under one outcome and not under the other, or
-    whose variance the outcome largely explains."""
-    (successes, failures), (with_success, with_failure) = design.totals, design.outcome_sums
-    first, second = with_success / successes, with_failure / failures
-    gaps, trials = np.square(first - second), successes + failures
-    scatter = design.trials_gram.diagonal() - np.square(with_success + with_failure) / trials
-    is_explained = gaps * (successes * failures / trials / _EXPLAINED) > scatter
-    return (is_explained | (first * first == first) | (second * second == second)) & (gaps != 0.0)
+    columns = separating_columns(whole.pilot or whole.design, link)
+    if columns.size and whole.pilot:
+        suspects = np.isin(whole.design.basis.positions, np.append(columns, 0))
+        columns = separating_columns(whole.design.keeping(suspects), link)
+    return Separation(problem, link, columns, is_evident=True) if columns.size else None
 
 
 def separating_columns(design: Design, link: Link) -> Array:
