@@ -27,9 +27,9 @@ from .problem import Problem
 
 # After a step of this share of the tolerance, the information is not worth computing again.
 _UNSEEN_STEP = 0.1
-# A higher maximum has been seen only where the rows hold less information than this for each
-# parameter: in 6 of 158 such random separated problems, and in none of 143 others.
-_SCANT_INFORMATION = 1.0
+# In small random separated problems, a higher maximum has been seen only where the rows hold less
+# information than this for each parameter: under the logit (14 of 509), and under other links.
+_SCANT_FOR_LOGIT, _SCANT = 1.0, 12.0
 
 
 class Method(NamedTuple):
@@ -50,7 +50,7 @@ class Method(NamedTuple):
 
 def _is_scant(likelihood: Likelihood, theta: Array) -> bool:
     information = likelihood.design.sum(lambda block: likelihood.weights(theta, block).sum())
-    return information < _SCANT_INFORMATION * len(theta)
+    return information < (_SCANT_FOR_LOGIT if likelihood.family.canonical else _SCANT) * len(theta)
 
 
 def firth(

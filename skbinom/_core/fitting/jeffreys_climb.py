@@ -1,11 +1,13 @@
 """Climbing the likelihood under Jeffreys' penalty."""
 
+from typing import Any
+
 import numpy as np
 
 from ..._typing import Array
 from ...links import Link
 from ..data.design import Block, Design
-from ..linalg.curvature import Curvature, factorize, made_positive
+from ..linalg.curvature import Cholesky, Curvature, factorize, made_positive
 from ..model.family import Binomial
 from ..model.jeffreys import Jeffreys
 from ..model.likelihood import Likelihood
@@ -68,6 +70,16 @@ def maximize_jeffreys(
     return newton(objective, theta, problem.scale, stopping, steps)
 
 
+def _made_positive(point: Point, scale: Array) -> Curvature:
+    """The curvature with its signs changed along axes that do not depend on the columns' coding."""
+    if not isinstance(information := factorize(point.information), Cholesky):
+        return made_positive(point.curvature, scale)
+    root = information.inverse_root()
+    local: Any = made_positive(root.T @ point.curvature @ root, np.ones(len(root)))
+    upper = local.upper @ information.upper
+    return Cholesky(upper.T @ upper, upper)
+
+
 class BoundedSteps(Strategy):
     """Quasi-Newton steps that move no row far.
 
@@ -79,15 +91,17 @@ class BoundedSteps(Strategy):
         """A slight penalty lets the information stand in for the curvature until a step is long."""
         self.need = Need.GRADIENT if is_slight else Need.CURVATURE
         self.design, self.secants, self.length = design, Secants(), np.inf
+        # Where the curvature is exact, each fresh one doubles the digits.
+        self.refresh = _REFRESH if design.n_rows > _COUPLED_ROWS else 0.0
         self.point: Point | None = None
         self.factor: Curvature | None = None
 
     def step(self, point: Point, scale: Array) -> tuple[Array, bool]:
         if point.curvature is not None:
-            self.factor = factorize(point.curvature) or made_positive(point.curvature, scale)
+            self.factor = factorize(point.curvature) or _made_positive(point, scale)
         factor = self.factor or factorize(point.information)
         assert factor, "Jeffreys' objective is finite only where the information has a factor."
-        if self.point is None or self.length > _FORGET:
+        if self.point is None or self.length > _FORGET or not self.refresh:
             self.secants, step = Secants(), factor.solve(point.gradient)
             step *= lengthening(self.point, point) if self.point else 1.0
         else:
@@ -102,7 +116,7 @@ class BoundedSteps(Strategy):
         self.point, self.length = point, np.abs(step).dot(scale) / _LONGEST_MOVE
         if self.length > _REFRESH:
             self.length = max(self.design.sum(longest))
-        self.need = Need.CURVATURE if self.length > _REFRESH else Need.GRADIENT
+        self.need = Need.CURVATURE if self.length > self.refresh else Need.GRADIENT
         return step / max(self.length, 1.0), True
 
     def retry(self) -> bool:

@@ -172,8 +172,12 @@ def highest(
     if information is None:
         return solution
     theta, root = solution.theta, information.inverse_root()
+    # Along these axes the starts do not depend on the order, the units or the coding of columns.
+    axes = np.linalg.eigh(root.T @ np.asarray(design.trials_gram) @ root)[1]
+    ray = information.upper @ theta @ axes
+    root = root @ axes * np.copysign(1.0, ray)
     local = dense_copy([(design, np.eye(design.size))], theta, root)
-    best, value = Multistart(local, Binomial(link), jeffreys, information.upper @ theta).rival()
+    best, value = Multistart(local, Binomial(link), jeffreys, np.abs(ray)).rival()
     # In the local coordinates, the information at the top has a determinant of 1.
     if value + _UNFINISHED < solution.point.value - jeffreys * information.half_log_det():
         return solution
