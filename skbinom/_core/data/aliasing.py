@@ -36,14 +36,14 @@ class Aliasing(NamedTuple):
 
 
 def aliasing_from_gram(
-    design: Design, gram: Symmetric, lengths: Array, is_centred: bool = False
+    design: Design, rows: Design, lengths: Array, is_centred: bool = False
 ) -> Aliasing | None:
-    """The aliasing, if the Gram matrix of some or all of the rows settles it.
+    """The aliasing, if the Gram matrix of some or all of its ``rows`` settles it.
 
     That holds when the kept columns are well conditioned there, and every row of the design
     confirms what it says of the others. ``lengths`` are those of the columns before centring.
     """
-    size, factor = len(gram), factorize(gram)
+    size, gram, factor = design.size, rows.trials_gram, rows.trials_factor
     if is_well_conditioned(factor):
         kept = np.ones(size, dtype=bool)
     else:

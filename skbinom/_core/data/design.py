@@ -14,6 +14,7 @@ from ..._typing import Array
 from ..lazy import lazy
 from ..linalg.arrow import Symmetric, submatrix
 from ..linalg.bordered import Bordered
+from ..linalg.curvature import Curvature, factorize, made_positive
 from ..linalg.matrix import Dense, Matrix, chunks
 from ..linalg.sparse import FEW_CELLS, Paired, compact
 from ..linalg.stacked import Stacked
@@ -354,6 +355,15 @@ class Design:
         if self._source and self.is_small and self._source[0].dense_size == self._source[0].size:
             return submatrix(self._source[0].trials_gram, self._source[1])
         return self.sum(lambda block: block.z.curvature(block.trials))
+
+    @lazy
+    def trials_factor(self) -> Curvature | None:
+        """Of `trials_gram`; None if the columns are dependent."""
+        return factorize(self.trials_gram)
+
+    def least_squares(self, sums: Array) -> Array:
+        """The fit over the trials to a response, from ``Z'`` times that."""
+        return (self.trials_factor or made_positive(self.trials_gram, self.lengths)).solve(sums)
 
     @lazy
     def outcome_sums(self) -> Array:

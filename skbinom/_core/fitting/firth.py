@@ -73,7 +73,7 @@ def firth(
 
     theta = jeffreys_start(problem, link, separation)
     if problem.design.is_small and problem.design.dense_size == problem.design.size:
-        gram = factorize(problem.design.trials_gram)
+        gram = problem.design.trials_factor
         problem, theta = problem.conditioned(family, theta, gram, strict=True)
     solution = climb(problem, theta, stopping.at_most(STEPS_PER_BASIS))
     information = factorize(solution.point.information)
@@ -86,7 +86,9 @@ def firth(
     point = likelihood(solution.theta, Need.GRADIENT if is_current else Need.INFORMATION)
     information = information if is_current else factorize(point.information)
     if separation is None and not proves_existence(likelihood, point, information):
-        separation = find_separation(given, link)
+        separation = find_separation(
+            given, link, given.design.basis.from_other(design.basis, solution.theta)
+        )
     searchable = ridge is None and solution.converged and method.is_penalized_likelihood(link)
     if searchable and is_rugged(
         design, link, separation is not None and _is_scant(likelihood, solution.theta)

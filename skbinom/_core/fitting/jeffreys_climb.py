@@ -29,7 +29,7 @@ _LONGEST_MOVE = 2.0
 # After a step of this share of the longest, the curvature is computed again. After one of the
 # second share, what earlier steps said of it is forgotten. After one of the third, the top is too
 # far for the coupling of rows to be worth its cost.
-_REFRESH, _FORGET, _FAR = 0.03, 0.1, 0.2
+_REFRESH, _FORGET, _FAR = 0.05, 0.1, 0.2
 # The log odds between the start's targets. Wider ones led to lower maxima on some real tables.
 _START_GAP = 4.0
 
@@ -39,8 +39,7 @@ def jeffreys_start(problem: Problem, link: Link, separation: Separation | None) 
     design = problem.design
     is_evident = separation is not None and separation.is_evident
     if not problem.pilot and (is_evident or not _is_ample(design)):
-        gram = factorize(design.trials_gram) or made_positive(design.trials_gram, design.lengths)
-        return gram.solve(working_sums(design, link, _START_GAP)[0])
+        return design.least_squares(working_sums(design, link, _START_GAP)[0])
     start = good_start(problem, link)
     if is_evident:
         return start.theta

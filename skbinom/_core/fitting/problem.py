@@ -14,7 +14,7 @@ from ..data.design import Design
 from ..data.one_hot import with_wide_factor
 from ..data.pilot import pilot_sample
 from ..lazy import lazy
-from ..linalg.curvature import Curvature, factorize
+from ..linalg.curvature import Curvature
 from ..model.family import Family
 from ..model.likelihood import Likelihood
 
@@ -98,17 +98,17 @@ def prepare(design: Design) -> tuple[Problem, Aliasing]:
     _check_size(design)
     problem = Problem(design, pilot_sample(design))
     for rows in filter(None, (problem.pilot, design)):
-        if aliasing := aliasing_from_gram(design, rows.trials_gram, lengths):
+        if aliasing := aliasing_from_gram(design, rows, lengths):
             return problem.keeping(aliasing.kept), aliasing
 
     moved = centred(design)
-    aliasing = aliasing_from_gram(moved, moved.trials_gram, lengths, is_centred=True)
+    aliasing = aliasing_from_gram(moved, moved, lengths, is_centred=True)
     if aliasing:
         ready = moved.keeping(aliasing.kept)
     else:
         aliasing = aliasing_from_qr(moved, lengths)
         ready = moved.keeping(aliasing.kept)
-        if ready.dense_size == ready.size or not is_well_conditioned(factorize(ready.trials_gram)):
+        if ready.dense_size == ready.size or not is_well_conditioned(ready.trials_factor):
             ready = whitened(ready, lambda block: block.trials) or ready
     null = design.basis.from_other(moved.basis, aliasing.null)
     return problem.rebased(ready), aliasing._replace(null=null)

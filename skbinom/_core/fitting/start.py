@@ -9,7 +9,6 @@ from ..._typing import Array
 from ...links import Link
 from ..data.design import Design
 from ..linalg.arrow import Symmetric
-from ..linalg.curvature import factorize, made_positive
 from ..model.family import Binomial
 from ..model.likelihood import Likelihood
 from ..optimize.newton import Stopping, newton
@@ -49,8 +48,7 @@ def level_start(design: Design, link: Link) -> Start:
     elif design.size:
         # With theta at zero, a block's eta is its offset.
         pull = design.sum(lambda block: block.z.project(block.trials * (level - block.eta(theta))))
-        gram = design.trials_gram
-        theta = (factorize(gram) or made_positive(gram, design.lengths)).solve(pull)
+        theta = design.least_squares(pull)
     return Start(theta)
 
 
@@ -61,7 +59,7 @@ def discriminant_start(design: Design, link: Link) -> Start:
     """
     level, (successes, failures) = level_start(design, link), design.totals
     is_plain = design.basis.intercept and not design.has_offset and link.unbounded
-    if not (is_plain and successes and failures and (gram := factorize(design.trials_gram))):
+    if not (is_plain and successes and failures and (gram := design.trials_factor)):
         return level
     rate = successes / (successes + failures)
     pull = np.array([1 - rate, -rate]) @ design.outcome_sums

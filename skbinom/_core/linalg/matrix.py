@@ -184,7 +184,7 @@ class Dense(Matrix):
         if self.shape[0] * b.shape[1] > _CHUNK_SIZE:
             return super().row_squares(b)
         product = b.T.dot(self.z.T)
-        return np.einsum("ji,ji->i", product, product)
+        return np.add.reduce(np.square(product, product))
 
     def toarray(self) -> Array:
         return self.z

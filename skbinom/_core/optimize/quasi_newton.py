@@ -2,6 +2,8 @@
 
 import math
 
+from scipy.linalg.blas import daxpy, ddot
+
 from ..._typing import Array
 from ..linalg.arrow import Symmetric
 from ..linalg.curvature import Curvature, factorize, made_positive
@@ -22,18 +24,18 @@ class Secants:
 
     def add(self, before: Point, after: Point) -> None:
         moved, lost = after.theta - before.theta, before.gradient - after.gradient
-        if (product := moved.dot(lost)) > 0:
+        if (product := ddot(moved, lost)) > 0:
             self.pairs = [*self.pairs[1 - _MEMORY :], (moved, lost, product)]
 
     def solve(self, curvature: Curvature, gradient: Array) -> Array:
         """The step under the curvature after BFGS updates, by the two-loop recursion."""
-        shares = []
+        shares, size, gradient = [], len(gradient), gradient.copy()
         for moved, lost, product in reversed(self.pairs):
-            shares.append(moved.dot(gradient) / product)
-            gradient = gradient - shares[-1] * lost
+            shares.append(ddot(moved, gradient) / product)
+            gradient = daxpy(lost, gradient, size, -shares[-1])
         step = curvature.solve(gradient)
         for moved, lost, product in self.pairs:
-            step += (shares.pop() - lost.dot(step) / product) * moved
+            step = daxpy(moved, step, size, shares.pop() - ddot(lost, step) / product)
         return step
 
 

@@ -6,7 +6,7 @@ so only small problems are searched, from many starts that take their Newton ste
 """
 
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -111,11 +111,9 @@ class Multistart:
 
     def scatter(self, centres: Array, count: int) -> Array:
         """The moves from each centre to ``count`` starts around it."""
-        multiples = np.resize(_MULTIPLES, count)[:, None]
-        extent = 1 + _PARTING * np.linalg.norm(centres, axis=1)[:, None, None]
-        spreads = np.linspace(*_SCATTER, count)[:, None] * (1 + np.maximum(multiples, 0)) * extent
-        noise = np.random.default_rng(0).standard_normal((len(centres), count, centres.shape[1]))
-        return multiples * (self.ray + centres[:, None]) + spreads * noise
+        multiples, noise = _pattern(len(centres), count, len(self.ray))
+        extent = 1 + _PARTING * np.sqrt(np.vecdot(centres, centres))[:, None, None]
+        return multiples * (self.ray + centres[:, None]) + extent * noise
 
     def search(self, centres: Array, free: Array, count: int) -> Climbs:
         """For each centre, the highest point reached from ``count`` starts around it."""
@@ -137,6 +135,14 @@ class Multistart:
         is_away = np.vecdot(found.points, found.points) >= _OWN_SLOPES**2
         values = np.where(is_away, found.values, -np.inf)
         return found.points[values.argmax()], values.max()
+
+
+@lru_cache(maxsize=32)
+def _pattern(n_centres: int, count: int, size: int) -> tuple[Array, Array]:
+    """The multiples of the coefficients, and the fixed noise, by which starts are moved."""
+    multiples = np.resize(_MULTIPLES, count)[:, None]
+    spreads = np.linspace(*_SCATTER, count)[:, None] * (1 + np.maximum(multiples, 0))
+    return multiples, spreads * np.random.default_rng(0).standard_normal((n_centres, count, size))
 
 
 def _climb(steps_from: Steps, starts: Array, n_steps: int, tol: float, known: float) -> Climbs:

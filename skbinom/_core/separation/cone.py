@@ -83,12 +83,12 @@ class Cone:
         """The heading as coefficients, exactly zero for those with a finite limit."""
         return self.design.basis.to_beta(self.heading) * self.involved
 
-    def leading_columns(self, fewest: int = 1) -> Array:
-        """The positions of the columns along which the heading moves rows most, in that order."""
+    def leading_columns(self) -> Array:
+        """The positions of the columns that move rows most along the heading: two or more."""
         low, high = self.design.extremes
         parts = np.abs(self.heading) * np.minimum(high - low, self.sizes) * self.involved
         order = np.argsort(-parts, kind="stable")
-        count = max(int(np.count_nonzero(parts >= _LEADING_SHARE * parts.max())), fewest)
+        count = max(int(np.count_nonzero(parts >= _LEADING_SHARE * parts.max())), 2)
         return self.design.basis.positions[order[:count]]
 
     def overlaps(self, block: Block) -> Array:

@@ -31,7 +31,7 @@ class Separation:
     problem: Problem
     link: Link
     culprits: Array
-    """The columns that matter, as positions among an intercept and all the user's columns."""
+    """The columns that do it alone, as positions among an intercept and all the user's columns."""
     found: Cone | None = None
     is_evident: bool = False
     """Whether `evident_separation` saw it, before any climb."""
@@ -51,7 +51,7 @@ class Separation:
         """Columns that separate the data together: the leading few if they suffice, or else all
         that have no finite limit. It is for a separation that no one column gives."""
         positions = self.cone.design.basis.positions
-        involved, leading = positions[self.cone.involved], self.cone.leading_columns(2)
+        involved, leading = positions[self.cone.involved], self.cone.leading_columns()
         leading = leading[leading > 0][: max(np.count_nonzero(involved) - 1, 0)]
         if 2 <= len(leading) <= _FEW_COLUMNS:
             whole = (self.problem.whole or self.problem).design
@@ -73,7 +73,7 @@ def find_separation(problem: Problem, link: Link, theta: Array | None = None) ->
     if (columns := separating_columns(whole, link)).size:
         return Separation(problem, link, columns)
     cone = find_cone(problem, link, theta)
-    return None if cone.is_empty else Separation(problem, link, cone.leading_columns(), cone)
+    return None if cone.is_empty else Separation(problem, link, columns, cone)
 
 
 def evident_separation(problem: Problem, link: Link) -> Separation | None:

@@ -20,7 +20,7 @@ from ..data.aliasing import Aliasing
 from ..data.design import Design
 from ..linalg.arrow import Symmetric, plus_leading
 from ..linalg.coded import Coded
-from ..linalg.curvature import factorize, made_positive
+from ..linalg.curvature import factorize
 from ..linalg.matrix import Dense, Matrix
 from ..linalg.stacked import Stacked
 from ..optimize.objective import Need, Objective, Point
@@ -191,8 +191,7 @@ def _regression(design: Design, every: Design, omitted: Array) -> Array:
     """The coordinates in which the design gives the omitted columns."""
     columns = every.gather(lambda block: block.z.times(omitted))
     sums = design.sum_with(columns, lambda block, own: block.z.project((own.T * block.trials).T))
-    gram = design.trials_gram
-    return (factorize(gram) or made_positive(gram, design.lengths)).solve(sums)
+    return design.least_squares(sums)
 
 
 def with_prior(objective: Objective, prior: WeakPrior) -> Objective:
