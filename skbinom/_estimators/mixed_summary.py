@@ -47,7 +47,7 @@ def random_lines(model: BinomialMixedClassifier) -> list[str]:
         detail = " with the expected information" * (model.integration_ != "laplace")
         lines.append(f"Integrated by Laplace's approximation{detail}.")
         if not np.isnan(model.laplace_error_):
-            lines[-1] += f" It moves estimates by up to {model.laplace_error_:.2f} standard errors."
+            lines[-1] += f" It moves estimates by about {model.laplace_error_:.2g} standard errors."
     else:
         points = (
             f"up to {model.integration_} points an effect"

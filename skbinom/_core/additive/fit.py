@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,12 @@ import numpy as np
 from ..._typing import Array
 from ..linalg.arrow import plus_diagonal
 from ..linalg.curvature import factorize
-from ..marginal.mode import penalised_mode
+from ..marginal.mode import PATIENCE, penalised_mode
 from ..model.family import Family
 from .growth import SHORTLIST, Plan, grown, search
 from .model import AdditiveModel, Effect
 from .sizes import MAX_COEFFICIENTS
-from .smoothing import degrees_of_freedom
+from .smoothing import Gram, degrees_of_freedom
 from .stage import Data, Stage, State
 from .terms import Intercept, Term, dense_width
 
@@ -77,7 +78,9 @@ def _finished(stage: Stage, n_iter: int) -> tuple[AdditiveModel, Array]:
 
     def factor_at(w: Array) -> Any:
         nonlocal gram, factor
-        if (current := gram.at(w)) is not gram:
+        # One row with a code can rule the Gram matrix, however little its weight has moved.
+        current = gram.at(w) if next(calls) < PATIENCE else Gram(z, w)
+        if current is not gram:
             if (fresh := factorize(plus_diagonal(current.matrix, precision))) is None:
                 return None
             gram, factor = current, fresh
@@ -86,6 +89,7 @@ def _finished(stage: Stage, n_iter: int) -> tuple[AdditiveModel, Array]:
     prior, log_variances = fit.working.prior, fit.working.log_variances
     coefficients = fit.coefficients
     for _ in range(_RENEWALS):
+        calls = count()
         mode = penalised_mode(stage.family, block, coefficients, factor_at, precision)
         if mode is None:
             break

@@ -13,7 +13,7 @@ from ..linalg.matrix import Matrix
 from ..model.family import Family
 from .matrix import Interpolation
 from .smoothing import Prior, Smoothed, smooth
-from .terms import Term
+from .terms import Plain, Term
 
 # Effects with a standard deviation of about 0.2: the first step can go either way from here.
 FIRST_LOG_VARIANCE = -3.5
@@ -45,7 +45,8 @@ class State(NamedTuple):
     @classmethod
     def new(cls, term: Term, log_variance: float = FIRST_LOG_VARIANCE) -> State:
         logs = [_LOOSE.get(kind, log_variance) for kind in term.spectra]
-        return cls(term, np.zeros(term.width), np.array(logs))
+        start = term.start if isinstance(term, Plain) else None
+        return cls(term, np.zeros(term.width) if start is None else start, np.array(logs))
 
 
 class Stage:

@@ -97,6 +97,8 @@ class Plain(Term):
     variances: Array
     steps: Array | None = None
     """Under the weak prior, what multiplies each coefficient to make it standard Cauchy."""
+    start: Array | None = None
+    """Coefficients to climb from, if zeros will not do."""
 
     @classmethod
     def of(cls, position: int, x: sparse.csr_array, shares: Array) -> Plain:

@@ -10,6 +10,8 @@ from .design import Design
 _WILD = 20.0
 # Fewer distinct values than this show no scale against which another could be wild.
 _FEWEST_VALUES = 5
+# Codes are among so many distinct values at either end, and no more leave a block of rows.
+_OUTER = 250
 # A column is suspect if its unit is so many times the middle three fifths of about so many rows.
 _SUSPECT, _GLANCE = 4.0, 40
 
@@ -37,15 +39,26 @@ def tame_ranges(design: Design, coordinates: Array, units: Array) -> dict[int, t
     spread = rows[-1 - len(rows) // 5] - rows[len(rows) // 5]
     if not (suspects := coordinates[units[coordinates] > _SUSPECT * spread]).size:
         return {}
-    columns, ranges = design.gather(lambda block: block.z.columns(suspects).toarray()), {}
-    columns.sort(axis=0)
-    steps = columns[1:] - columns[:-1]
-    for k in (4.0 * steps.max(axis=0) > columns[-1] - columns[0]).nonzero()[0].tolist():
-        values = np.concatenate([columns[:1, k], columns[1:, k][steps[:, k] > 0.0]])
+    by_block = design.sum(
+        lambda block: [list(map(_outer_values, block.z.columns(suspects).toarray().T))]
+    )
+    ranges = {}
+    for j, first, *others in zip(suspects.tolist(), *by_block, strict=True):
+        values = _outer_values(np.concatenate([first, *others])) if others else first
         if len(values) <= _FEWEST_VALUES:
             continue
         median = values[len(values) // 2]
         distances = np.sort(np.abs(values - median))[max(len(values) // 2, _FEWEST_VALUES - 1) :]
-        if (gaps := (distances[1:] > _WILD * distances[:-1]).nonzero()[0]).size:
-            ranges[suspects[k]] = median - 2 * distances[gaps[0]], median + 2 * distances[gaps[0]]
+        gaps = (distances[1:] > _WILD * distances[:-1]).nonzero()[0]
+        if gaps.size and np.diff(distances).max() > distances[-1] / 4:
+            ranges[j] = median - 2 * distances[gaps[0]], median + 2 * distances[gaps[0]]
     return ranges
+
+
+def _outer_values(column: Array) -> Array:
+    """The distinct values in order, without the middle ones if there are many."""
+    values = np.sort(column)
+    values = np.concatenate([values[:1], values[1:][values[1:] > values[:-1]]])
+    if len(values) <= 2 * _OUTER:
+        return values
+    return np.concatenate([values[:_OUTER], values[-_OUTER:]])

@@ -8,6 +8,7 @@ import numpy as np
 from ..._typing import Array
 from ..data.design import Block
 from ..model.family import Family, Rows
+from ..optimize.newton import step_size
 
 # Callers carry the last step to first order, so that what it leaves is about its square.
 _TOLERANCE = 1e-4
@@ -15,6 +16,8 @@ _TOLERANCE = 1e-4
 _SAFE_STEP = 0.3
 # An effect far out in a tail advances by about one unit of eta a step.
 _MAX_STEPS = 200
+# Ordinary modes are found in fewer steps than this.
+PATIENCE = 20
 
 
 class Mode(NamedTuple):
@@ -47,7 +50,7 @@ def penalised_mode(
         return rows.value - np.dot(precision * theta, theta) / 2
 
     rows = family.at(block, block.eta(theta))
-    for _ in range(_MAX_STEPS):
+    for n_steps in range(_MAX_STEPS):
         observed = factor_at(rows.weights)
         factor = observed or factor_at(rows.information)
         if factor is None:
@@ -56,6 +59,9 @@ def penalised_mode(
         step = factor.solve(gradient)
         eta_step = block.z.times(step)
         size = max(eta_step.max(), -eta_step.min())
+        if n_steps > PATIENCE:
+            # A row that a code has put far out has fewer digits to give.
+            size = step_size(eta_step, rows.eta, np.ones(1))
         if not np.isfinite(size) or (size < _TOLERANCE and not observed):
             return None
         if size < _TOLERANCE:

@@ -32,7 +32,7 @@ from ..training import check_offset, offset_sums
 from . import report
 from .inputs import Inputs
 from .outline import Outline
-from .separation import kept_finite
+from .plain import after_plain_fit
 
 
 class BinomialAdditiveClassifier(LinkClassifier):
@@ -166,7 +166,7 @@ class BinomialAdditiveClassifier(LinkClassifier):
                 offset_sums(Part(None, successes, failures, offset)), str(inputs.offset_name)
             )
         terms = outline.terms(plain, trials / trials.sum(), trials.sum())
-        terms = kept_finite(terms, inputs, table, response, link)
+        terms = after_plain_fit(terms, inputs, table, response, link)
         data, used = Data(outline.columns + plain, successes, failures, offset), response.occupied
         model, eta = fit_additive(
             Binomial(link), data if used is None else data.take(used), terms, plan
