@@ -74,6 +74,30 @@ def test_a_rare_level_without_events_is_found():
     assert_allclose(parameters(model)[:6], parameters(rest), rtol=1e-8)
 
 
+def test_a_number_must_separate_every_row_not_just_the_sampled_ones():
+    X, y = datasets.make_binomial(N, 4, random_state=0)
+    y = X[:, 2] > 0.5
+    with pytest.warns(SeparationWarning, match="by x2:"):
+        BinomialGLMClassifier().fit(X, y)
+    y[np.flatnonzero(y)[1]] = False
+    assert not BinomialGLMClassifier().fit(X, y).separated_
+
+
+def test_a_code_is_left_out_of_the_priors_unit_in_any_order_of_the_rows():
+    X, y = awkward("rare level")
+    y[X[:, 5] == 1] = 0
+    X[:, 0] *= np.sign(np.corrcoef(X[:, 0], y)[0, 1])
+    X[[20, 70_000], 0], y[[20, 70_000]] = 1e12, 1
+    order = np.argsort(X[:, 0])
+    with pytest.warns(SeparationWarning):
+        given, in_order, without = (
+            BinomialGLMClassifier().fit(X[rows], y[rows])
+            for rows in (slice(None), order, X[:, 0] < 1e12)
+        )
+    assert_allclose(parameters(in_order), parameters(given), rtol=1e-7)
+    assert_allclose(parameters(given), parameters(without), rtol=1e-4)
+
+
 def test_complete_separation_is_found():
     X, y = datasets.make_binomial(N, 4, separation="complete", random_state=0)
     with pytest.warns(SeparationWarning):

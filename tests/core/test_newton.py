@@ -5,16 +5,17 @@ from collections import Counter
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import special
 
 from skbinom import datasets
 from skbinom._core.fitting.jeffreys_climb import BoundedSteps
 from skbinom._core.fitting.problem import prepare
-from skbinom._core.fitting.start import discriminant_start, level_start, pilot_start
+from skbinom._core.fitting.start import discriminant_start, level_start, pilot_start, working_sums
 from skbinom._core.linalg.curvature import factorize
 from skbinom._core.model.family import Binomial
 from skbinom._core.model.jeffreys import Jeffreys
 from skbinom._core.model.likelihood import Likelihood
-from skbinom._core.optimize.newton import Stopping, newton
+from skbinom._core.optimize.newton import Stopping, lengthening, newton
 from skbinom._core.optimize.objective import Need, Point
 from skbinom._core.optimize.quasi_newton import QuasiNewton, Secants
 from skbinom._core.threads import numerics, useful_threads
@@ -61,6 +62,21 @@ def test_a_slope_without_a_top_is_not_convergence():
         return Point(x, -np.exp(-x[0]), np.exp(-x), np.exp(-x)[None])
 
     assert not newton(ramp, np.zeros(1), np.ones(1), Stopping(max_iter=50)).converged
+
+
+@pytest.mark.parametrize(("left", "factor"), [(1 / np.e, 2), (0.9, 2), (0.05, 1), (-0.5, 1)])
+def test_only_a_step_that_fell_short_lengthens_the_next(left, factor):
+    before, after = Point(np.zeros(1), 0.0, np.ones(1)), Point(np.ones(1), 0.0, np.array([left]))
+    assert lengthening(before, after) == pytest.approx(factor)
+
+
+@pytest.mark.parametrize("link", [Logit(), Probit()], ids=repr)
+def test_the_working_response_has_its_gap_and_the_overall_mean(link):
+    X, y = np.c_[np.arange(20) < 5, np.full(20, 0.3)], np.arange(20) < 5
+    design = prepare(read_training(X, y, offset=1).design)[0].design
+    intercept, gap = design.least_squares(working_sums(design, link, 5.0)[0])
+    assert link.cdf(np.array([gap / 2])) == pytest.approx(special.expit(2.5))
+    assert intercept + 0.3 + gap / 4 == pytest.approx(link.quantile(0.25))
 
 
 def test_secants_make_the_curvature_agree_with_the_last_move():

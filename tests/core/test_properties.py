@@ -6,7 +6,7 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from scipy import sparse
+from scipy import optimize, sparse
 
 from skbinom import (
     BinomialGLMClassifier,
@@ -15,6 +15,7 @@ from skbinom import (
     detect_separation,
     expand,
 )
+from skbinom._core.fitting import firth
 
 from .. import stress
 
@@ -68,6 +69,35 @@ def test_row_order_column_order_and_units_change_nothing(make, problem):
     X = (problem.X[:, rng.permutation(p)] + rng.integers(-100, 100, p)) * scale
     moved = predictions(make, problem, X[rows], problem.y.iloc[rows], at=X)
     assert_same(moved, predictions(make, problem))
+
+
+@pytest.mark.parametrize("seed", [124, 1414, 1442])
+def test_the_search_among_maxima_does_not_depend_on_the_columns_coding(seed):
+    problem, make = stress.random_problem(seed), BinomialGLMClassifier
+    for order in problem.rng.permuted(np.tile(np.arange(problem.X.shape[1]), (5, 1)), axis=1):
+        X = 3 - 10 * problem.X[:, order]
+        moved = make("cauchit").fit(X, problem.y).predict_proba(X)
+        assert_same(moved, make("cauchit").fit(problem.X, problem.y).predict_proba(problem.X))
+
+
+@pytest.mark.parametrize("seed", [187, 202, 974, 2926])
+def test_firths_fit_is_searched_under_links_that_hold_more_information(seed, monkeypatch):
+    problem = stress.random_problem(seed)
+    model = FirthLogisticRegression(problem.link).fit(problem.X, problem.y)
+    Z = np.c_[np.ones(len(problem.X)), problem.X]
+    s, f = problem.y.successes.to_numpy(), problem.y.failures.to_numpy()
+
+    def loss(beta):
+        log_p, log_q, u, v = model.link_.tails(Z @ beta)
+        value = s @ log_p + f @ log_q + np.linalg.slogdet((Z.T * (s + f) * u * v) @ Z)[1] / 2
+        return -value if np.isfinite(value) else 1e9
+
+    starts = np.linspace(0, 2, 9)[:, None] * np.append(model.intercept_, model.coef_)
+    with np.errstate(all="ignore"):
+        tops = np.array([-optimize.minimize(loss, start).fun for start in starts])
+    assert tops.max() == pytest.approx(model.penalized_loglik_, abs=1e-6)
+    monkeypatch.setattr(firth, "_SCANT", 1.0)
+    assert model.fit(problem.X, problem.y).penalized_loglik_ < tops.max() - 1
 
 
 @models

@@ -20,6 +20,7 @@ from skbinom import (
     BinomialGLMClassifier,
     BinomialGLMClassifierCV,
     FirthLogisticRegression,
+    SeparationWarning,
     UnseenLevelWarning,
     datasets,
 )
@@ -164,6 +165,13 @@ def test_onnx_runtime_predicts_the_same_on_unseen_levels_too(model, passengers):
         wanted = model.predict_proba(new)
     # Single precision has about seven digits.
     assert_allclose(onnx_proba(model.to_sklearn(), new), wanted, atol=1e-6)
+
+
+def test_onnx_runtime_predicts_as_a_separated_fit_does(passengers):
+    X, y = passengers
+    with pytest.warns(SeparationWarning):
+        model = BinomialGLMClassifier().fit(X, y.where(X.Embarked != "Q", "died"))
+    assert_allclose(onnx_proba(model.to_sklearn(), X), model.predict_proba(X), atol=1e-6)
 
 
 def test_onnx_runtime_keeps_the_average_effect_behind_a_one_hot_encoder(passengers):

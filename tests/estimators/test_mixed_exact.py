@@ -10,8 +10,10 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special, stats
+from sklearn.exceptions import ConvergenceWarning
 
 from skbinom import BinomialMixedClassifier, SeparationError, SeparationWarning, analyze, counts
+from skbinom._core.marginal import limits
 
 INTEGRALS = Path(__file__).parents[1] / "fixtures/integrals"
 CASES = json.loads((INTEGRALS / "cases.json").read_text())
@@ -150,6 +152,13 @@ def test_a_large_laplace_error_is_measured_and_warned_of(name):
     assert true > 1
     # One Newton step gives only the size of so long a move.
     assert 1 / 3 < model.laplace_error_ / true < 3
+
+
+def test_a_profile_that_does_not_settle_says_so(monkeypatch):
+    monkeypatch.setattr(limits, "_SEARCHES", 0)
+    with pytest.warns(ConvergenceWarning, match="did not settle"):
+        table = analysis_of("nested").variance_components()
+    assert table[LIMITS].isna().all(axis=None)
 
 
 def test_laplace_by_request_is_far_off_without_a_warning():

@@ -37,7 +37,7 @@ LATENT = {
     "loglog": stats.gumbel_r,
     "cauchit": stats.cauchy,
 }
-# Both climbs stop with steps under 1e-8, on coefficients of up to about ten.
+# Both climbs leave errors under 1e-8, on coefficients of up to about ten.
 AT_THE_MODE = 1e-6
 
 
@@ -368,6 +368,20 @@ def test_a_code_leaves_its_column_alone_in_a_mixed_model(code, outcome):
         separated(BinomialMixedClassifier("x + rare + (1 | ward)"), X[k:], y[k:]) for k in (0, 3)
     )
     assert abs(model.coef_[0, 0] - without.coef_[0, 0]) < 0.05 * without.std_errors_[1]
+
+
+@pytest.mark.parametrize("link", ["logit", "cloglog"])
+@pytest.mark.parametrize("formula", ["x", "x + rare"])
+@pytest.mark.parametrize(("code", "outcomes"), [(-9999, [0, 0, 0]), (-9999, [1]), (1e14, [1])])
+def test_a_code_does_not_stall_an_additive_models_plain_term(code, outcomes, formula, link):
+    X, y = coded(code, outcomes)
+    rare = np.isin(np.arange(600), np.flatnonzero(~y)[10:20])
+    X = pd.DataFrame({"x": X[:, 0], "rare": rare})
+    with warnings.catch_warnings(action="ignore", category=SeparationWarning):
+        model = BinomialAdditiveClassifier(formula, link=link).fit(X, y)
+        plain = BinomialGLMClassifier(link, formula=formula).fit(X, y)
+    # Only the plain fit has a prior on its intercept.
+    assert_allclose(model.predict_proba(X), plain.predict_proba(X), atol=1e-3)
 
 
 # Inference.

@@ -106,7 +106,7 @@ def test_grouped_forms():
     assert str(got.summary()) == str(expected.summary())
 
 
-@pytest.mark.parametrize("on_separation", ["limit", "firth"])
+@pytest.mark.parametrize("on_separation", ["prior", "limit", "firth"])
 def test_separation_is_exact_across_partitions(on_separation):
     marked = X.copy()
     marked[:, 3] = np.isin(np.arange(len(y)), [5, 3003, 4000])
