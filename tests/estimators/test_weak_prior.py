@@ -14,6 +14,7 @@ from scipy import linalg, optimize, sparse, special, stats
 from skbinom import (
     BinomialAdditiveClassifier,
     BinomialGLMClassifier,
+    BinomialGLMClassifierCV,
     BinomialMixedClassifier,
     BoundaryWarning,
     ResampledClassifier,
@@ -623,6 +624,39 @@ def test_plain_terms_of_an_additive_model_have_the_same_mode(clinics):
     # The additive fit stops sooner than the others, far within any standard error.
     assert_allclose(model.predict_linear(X), expected, atol=1e-3)
     assert "weak Cauchy prior" in str(model.summary())
+
+
+YEARS = "year + I(year^2) + rare"
+FREE = {"year": 0, "I(year^2)": 0, "rare": 0}
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        BinomialAdditiveClassifier(YEARS),
+        BinomialGLMClassifier(formula=YEARS + " + ward", bounds={"ward": (0, 1e-6)}),
+        BinomialGLMClassifier(formula=YEARS + " + ward", alpha=1, l1_ratio=1, penalty_factor=FREE),
+        BinomialGLMClassifierCV(formula=YEARS + " + ward", alphas=[9, 1], penalty_factor=FREE),
+    ],
+    ids=["additive", "bounded", "penalised", "cross-validated"],
+)
+def test_an_empty_level_leaves_a_curve_in_the_year_alone_in_every_model(model):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"year": rng.integers(1990, 2020, 600), "ward": np.arange(600) % 10})
+    X["rare"] = np.arange(600) < 20
+    y = (rng.random(600) < special.expit(1 - ((X.year - 2005) / 8) ** 2)) & ~X.rare
+    plain = fit(X, y, formula=YEARS).predict_proba(X)[:, 1]
+    assert np.ptp(plain[20:]) > 0.5
+    # The mode near zero is flat in the year. The ridge leaves the ward a slight effect.
+    assert_allclose(separated(model, X, y).predict_proba(X)[:, 1], plain, atol=0.02)
+
+
+def test_a_mixed_model_finds_the_years_that_separate():
+    X = pd.DataFrame({"year": 1990 + np.arange(400) % 30, "ward": np.arange(400) % 7})
+    y = (X.year - 2005).abs() < 7
+    assert (
+        separated(BinomialMixedClassifier("year + I(year^2) + (1 | ward)"), X, y).score(X, y) == 1
+    )
 
 
 def test_an_additive_model_keeps_an_empty_level_finite_beside_a_curve(clinics):

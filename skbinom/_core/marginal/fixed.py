@@ -24,6 +24,7 @@ from ..linalg.matrix import Dense
 from ..optimize.newton import Stopping
 from ..optimize.objective import Need, along
 from ..separation.verdict import Separation
+from ..weak_prior.mode import standardised_mode
 from ..weak_prior.prior import EveryLevel, WeakPrior, with_prior
 from .climb import Maximum, climb
 
@@ -110,20 +111,26 @@ class FixedEffects:
         limit = maximize(rest, self.directions @ finite, np.linalg.lstsq(finite, start)[0])
         extra = np.eye(len(limit.parameters) - seen.sum())
         free = np.vstack([axes[:, ~seen], np.zeros((len(extra), np.count_nonzero(~seen)))])
-        prior = WeakPrior.of(self.design, self.aliasing, every_level())
+        prior = WeakPrior.of(self.design, self.aliasing, every := every_level())
+        guess = standardised_mode(plain.problem, self.aliasing, plain.link, every)
         held = linalg.block_diag(finite, extra)
-        return self._under_weak_prior(limit, held, free, prior, stopping)
+        return self._under_weak_prior(limit, held, free, prior, guess, stopping)
 
     def _under_weak_prior(
-        self, limit: Maximum, held: Array, free: Array, prior: WeakPrior, stopping: Stopping
+        self,
+        limit: Maximum,
+        held: Array,
+        free: Array,
+        prior: WeakPrior,
+        guess: Array,
+        stopping: Stopping,
     ) -> Maximum:
         """Move from the limit's estimate, which ``held`` places, along the ``free`` directions."""
         likelihood, size = limit.likelihood.on(self.block, self.directions), len(free)
         prior = prior.through(self.directions @ np.eye(self.size, size))
         origin, idle = prior.extended(held @ limit.parameters), np.eye(prior.n_idle)
         held, free = np.pad(held, ((0, prior.n_idle), (0, 0))), linalg.block_diag(free, idle)
-        # From the least coefficients, which do not depend on how the factors are coded.
-        start = -np.linalg.lstsq(prior.rows.times(free), prior.rows.times(origin))[0]
+        start = np.linalg.lstsq(prior.rows.times(free), guess - prior.rows.times(origin))[0]
         mode = climb(along(with_prior(likelihood, prior), free, origin), start, stopping)
         parameters = (x := origin + free @ mode.parameters)[:size]
         curvature = plus_leading(

@@ -75,6 +75,8 @@ class ElasticNet:
     """What multiplies each coordinate to give it the weak prior; 0 where it has none."""
     separation: Separation | None = None
     """Of the unpenalised columns, which is the reason for a prior."""
+    guess: Array | None = None
+    """Each coordinate times its ``prior``, at the mode of those columns alone."""
 
     @classmethod
     def of(cls, design: Design, link: Link, shrinkage: Shrinkage) -> ElasticNet:
@@ -121,8 +123,8 @@ class ElasticNet:
         kept = free | (least != 0)
         lower, upper = (np.where(free, end, least) for end in (self.unit.lower, self.unit.upper))
         unit = Penalty(self.unit.lasso[kept], self.unit.ridge[kept], lower[kept], upper[kept])
-        prior = None if self.prior is None else self.prior[kept]
-        return ElasticNet(self.design.keeping(kept), self.link, kept, unit, prior)
+        prior, guess = (v if v is None else v[kept] for v in (self.prior, self.guess))
+        return ElasticNet(self.design.keeping(kept), self.link, kept, unit, prior, None, guess)
 
     @lazy
     def null(self) -> Array:
@@ -175,13 +177,15 @@ class ElasticNet:
         if (prior := self.prior) is None:
             return self._solve(penalty, stopping, start, goal, on_step)
         theta, n_iter = self.null if start is None else start.theta, 0
+        weights = precisions(self.guess if start is None else prior * theta)
         while True:
-            ridged = penalty._replace(ridge=penalty.ridge + prior**2 * precisions(prior * theta))
+            ridged = penalty._replace(ridge=penalty.ridge + prior**2 * weights)
             found = self._solve(ridged, stopping.after(n_iter), start, goal, on_step)
             moved = step_size(found.theta - theta, theta, self.expansion(penalty).scale)
             theta, start, n_iter = found.theta, found.point, n_iter + max(found.n_iter, 1)
             if moved <= _RIDGE_SETTLED * stopping.tol or not found.converged:
                 return found._replace(n_iter=n_iter)
+            weights = precisions(prior * theta)
 
     def _solve(
         self,

@@ -10,6 +10,8 @@ from ..data.design import Design
 from ..fitting.problem import prepare
 from ..optimize.newton import Stopping
 from ..separation.verdict import Separation, find_separation
+from ..weak_prior.mode import standardised_mode
+from ..weak_prior.prior import EveryLevel
 from ..weak_prior.scales import SLOPE_SCALE, tame_means_and_units
 from .elastic_net import ElasticNet, Shrinkage
 
@@ -29,7 +31,11 @@ def finite_net(design: Design, link: Link, shrinkage: Shrinkage) -> ElasticNet:
     net = ElasticNet.of(design, link, shrinkage._replace(references=()))
     slopes = _exposed(net) & (net.design.basis.positions > 0)
     units = tame_means_and_units(design)[1][net.kept]
-    return replace(net, prior=slopes * units / SLOPE_SCALE, separation=separation)
+    is_free, guess = net.kept.copy(), np.zeros(net.design.size)
+    is_free[net.kept] = _exposed(net)
+    free = design.keeping(is_free)
+    guess[_exposed(net)] = standardised_mode(*prepare(free), link, EveryLevel(free))
+    return replace(net, prior=slopes * units / SLOPE_SCALE, separation=separation, guess=guess)
 
 
 def _exposed(net: ElasticNet) -> Array:

@@ -121,6 +121,17 @@ def posterior_mode(problem: Problem, link: Link, prior: WeakPrior, stopping: Sto
     return Solution(near.theta, point, near.n_iter, near.converged)
 
 
+def standardised_mode(problem: Problem, aliasing: Aliasing, link: Link, every: EveryLevel) -> Array:
+    """The plain model's mode, as each coefficient of ``every`` over the prior's scale for it.
+
+    A richer model starts there, since a climb from zero can end at a far lower mode.
+    """
+    if not link.unbounded:
+        return np.zeros(every.design.size)
+    problem, prior = with_its_prior(problem, aliasing, every)
+    return prior.rows.times(posterior_mode(problem, link, prior, Stopping()).theta)
+
+
 def _ridge_start(design: Design, link: Link, prior: WeakPrior, scale: Array) -> Array:
     """Least squares on a working response, under the prior's curvature at zero."""
     sums, weight = working_sums(design, link, _START_GAP)

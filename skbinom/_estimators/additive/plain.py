@@ -39,27 +39,28 @@ def after_plain_fit(
     training = assemble(formula, formula.transform(table, "ignore"), response, None, table)
     problem, aliasing = prepare(training.design)
     found = FixedEffects.plain_fit(problem, link)
-    if isinstance(found, Separation):
+    if is_separated := isinstance(found, Separation):
         terms = _kept_finite(terms, inputs, training, found)
-    if not wild_limits(training.design)[2].any():
-        return terms
-    if isinstance(found, Separation):
         problem, prior = with_its_prior(problem, aliasing, training.every_level())
         found = weak_prior_fit(problem, link, prior, Stopping())
+    elif not wild_limits(training.design)[2].any():
+        return terms
     beta = np.zeros(formula.width + 1)
     beta[training.design.basis.positions[aliasing.kept]] = found.beta
     z = as_matrix(training.features.x)
     shares = response.trials * np.multiply(*link.slopes(_eta(z, beta, formula.offset)))
 
-    def past_its_code(term: Plain) -> Plain:
-        """Centred and scaled without the code, and started where the coded rows are far out."""
+    def started(term: Plain) -> Plain:
+        """From zero, a climb can stall at a code, or end at a far lower mode of the prior."""
         columns = np.array(inputs.plain_terms[term.inputs[0] - len(inputs.inputs)].columns)
-        tame = Plain.of(term.inputs[0], z.columns(columns).tocsr(), shares / shares.sum())
-        if term.table is not None or not (term.variances < _CODED * tame.variances).any():
+        if term.table is not None:
             return term
-        return replace(tame, steps=term.steps, start=beta[columns + 1])
+        tame = Plain.of(term.inputs[0], z.columns(columns).tocsr(), shares / shares.sum())
+        if (term.variances < _CODED * tame.variances).any():
+            return replace(tame, steps=term.steps, start=beta[columns + 1])
+        return replace(term, start=beta[columns + 1]) if is_separated else term
 
-    return [past_its_code(term) if isinstance(term, Plain) else term for term in terms]
+    return [started(term) if isinstance(term, Plain) else term for term in terms]
 
 
 def _eta(z: Matrix, beta: Array, offset: int | None) -> Array:
