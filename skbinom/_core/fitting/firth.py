@@ -86,9 +86,7 @@ def firth(
     point = likelihood(solution.theta, Need.GRADIENT if is_current else Need.INFORMATION)
     information = information if is_current else factorize(point.information)
     if separation is None and not proves_existence(likelihood, point, information):
-        separation = find_separation(
-            given, link, given.design.basis.from_other(design.basis, solution.theta)
-        )
+        separation = find_separation(given, link)
     searchable = ridge is None and solution.converged and method.is_penalized_likelihood(link)
     if searchable and is_rugged(
         design, link, separation is not None and _is_scant(likelihood, solution.theta)

@@ -36,8 +36,8 @@ _FLOOR = 0.1
 _START_GAP = 5.0
 # Symmetry holds a climb on a saddle. It is left once the slope off it is seen to be below this.
 _LEVEL = 1e-6
-# A floored step that is shorter than this ends the climb.
-_AT_REST = 1e-8
+# Only a floored step that is shorter than this can end the climb.
+_AT_REST = 1e-6
 # A fitted probability is on the edge of a bounded link if its eta is this near.
 _EDGE = 1e-8
 # With an entry this large, the prior's curvature leaves the information only six digits.
@@ -157,11 +157,8 @@ def _beyond_the_valley(prior: WeakPrior, mode: Solution, likelihood: Point) -> A
 
 def weak_prior_fit(problem: Problem, link: Link, prior: WeakPrior, stopping: Stopping) -> Fit:
     """The mode. Its covariance inverts the information plus the prior's `precision`."""
-    design, (x, point, n_iter, converged) = (
-        problem.design,
-        posterior_mode(problem, link, prior, stopping),
-    )
-    fit = Fit.at(design, Solution(point.theta, point, n_iter, converged), None)
+    x, point, n_iter, converged = posterior_mode(problem, link, prior, stopping)
+    fit = Fit.at(design := problem.design, Solution(point.theta, point, n_iter, converged), None)
     if not link.unbounded and slack(design, link, fit.theta) < _EDGE:
         return replace(fit, on_boundary=True)
     fit.prior_precision = prior.precision(x)
