@@ -15,7 +15,7 @@ from skbinom._core.linalg.curvature import factorize
 from skbinom._core.model.family import Binomial
 from skbinom._core.model.jeffreys import Jeffreys
 from skbinom._core.model.likelihood import Likelihood
-from skbinom._core.optimize.newton import Stopping, lengthening, newton
+from skbinom._core.optimize.newton import Stopping, lengthened, newton
 from skbinom._core.optimize.objective import Need, Point
 from skbinom._core.optimize.quasi_newton import QuasiNewton, Secants
 from skbinom._core.threads import numerics, useful_threads
@@ -67,7 +67,7 @@ def test_a_slope_without_a_top_is_not_convergence():
 @pytest.mark.parametrize(("left", "factor"), [(1 / np.e, 2), (0.9, 2), (0.05, 1), (-0.5, 1)])
 def test_only_a_step_that_fell_short_lengthens_the_next(left, factor):
     before, after = Point(np.zeros(1), 0.0, np.ones(1)), Point(np.ones(1), 0.0, np.array([left]))
-    assert lengthening(before, after) == pytest.approx(factor)
+    assert lengthened(np.ones(1), before, after) == pytest.approx([factor])
 
 
 @pytest.mark.parametrize("link", [Logit(), Probit()], ids=repr)

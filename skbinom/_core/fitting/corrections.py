@@ -106,5 +106,5 @@ def flac(
     point = Likelihood(design, augmented.family)(theta, Need.GRADIENT)
     fit = Fit.at(design, solution._replace(theta=theta, point=point), None)
     if joint is not None:
-        fit.covariance = design.basis.to_covariance(joint.covariance().take(slice(-1)))
+        fit.covariance = design.basis.to_covariance(joint.covariance(design.size))
     return fit

@@ -11,7 +11,7 @@ from ..linalg.curvature import Cholesky, Curvature, factorize, made_positive
 from ..model.family import Binomial
 from ..model.jeffreys import Jeffreys
 from ..model.likelihood import Likelihood
-from ..optimize.newton import Solution, Stopping, Strategy, lengthening, newton
+from ..optimize.newton import Solution, Stopping, Strategy, lengthened, newton
 from ..optimize.objective import Need, Point, with_ridge
 from ..optimize.quasi_newton import QuasiNewton, Secants
 from ..separation.verdict import Separation
@@ -101,8 +101,8 @@ class BoundedSteps(Strategy):
         factor = self.factor or factorize(point.information)
         assert factor, "Jeffreys' objective is finite only where the information has a factor."
         if self.point is None or self.length > _FORGET or not self.refresh:
-            self.secants, step = Secants(), factor.solve(point.gradient)
-            step *= lengthening(self.point, point) if self.point else 1.0
+            self.secants = Secants()
+            step = lengthened(factor.solve(point.gradient), self.point, point)
         else:
             self.secants.add(self.point, point)
             step = self.secants.solve(factor, point.gradient)

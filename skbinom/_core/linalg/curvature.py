@@ -53,8 +53,8 @@ class Curvature(ABC):
         return np.einsum("ij,ij->i", root, root) + own
 
     @abstractmethod
-    def covariance(self) -> Covariance:
-        """``H^-1``."""
+    def covariance(self, size: int | None = None) -> Covariance:
+        """``H^-1``, or its block for so many leading coordinates."""
 
 
 def factorize(matrix: Symmetric) -> Curvature | None:
@@ -121,8 +121,9 @@ class Cholesky(Curvature):
     def variances(self, z: Matrix) -> Array:
         return z.row_squares(self._root)
 
-    def covariance(self) -> Covariance:
-        return Covariance(self.inverse())
+    def covariance(self, size: int | None = None) -> Covariance:
+        root = self._root[:size]
+        return Covariance(root @ root.T)
 
 
 class Eliminated(Curvature):
@@ -166,9 +167,9 @@ class Eliminated(Curvature):
         root, own = self._inverse
         return z.row_squares(root) + z.row_lengths_squared(np.sqrt(own))
 
-    def covariance(self) -> Covariance:
+    def covariance(self, size: int | None = None) -> Covariance:
         root, own = self._inverse
-        return Covariance(np.eye(root.shape[1]), root, own)
+        return Covariance(np.eye(root.shape[1]), root[:size], own[:size])
 
 
 def _condition(upper: Array, diagonal: Array) -> float:

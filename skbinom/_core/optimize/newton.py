@@ -4,6 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg.blas import ddot
 
 from ..._typing import Array
 from ..linalg.arrow import Symmetric
@@ -106,17 +107,19 @@ def newton_step(point: Point, curvature: Symmetric, scale: Array) -> Array:
     return made_positive(curvature, scale).solve(point.gradient)
 
 
-def lengthening(before: Point, after: Point) -> float:
-    """What to multiply the next step by, if the last one fell short.
+def lengthened(step: Array, before: Point | None, point: Point) -> Array:
+    """The step from a point, made longer if the one that led there fell short.
 
     Separated rows go out into an exponential tail, where a step of Newton's leaves ``1 / e`` of the
     slope along it. After one that leaves as much, the next is twice as long.
     """
-    moved = after.theta - before.theta
-    left, slope = float(moved.dot(after.gradient)), float(moved.dot(before.gradient))
+    if before is None:
+        return step
+    moved = point.theta - before.theta
+    left, slope = ddot(moved, point.gradient), ddot(moved, before.gradient)
     if not left > _FELL_SHORT * slope > 0:
-        return 1.0
-    return 1 + min((left / slope - _FELL_SHORT) / (1 / math.e - _FELL_SHORT), 1.0)
+        return step
+    return step * (1 + min((left / slope - _FELL_SHORT) / (1 / math.e - _FELL_SHORT), 1.0))
 
 
 def step_size(step: Array, theta: Array, scale: Array) -> float:

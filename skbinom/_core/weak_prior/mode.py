@@ -21,7 +21,7 @@ from ..optimize.newton import (
     Solution,
     Stopping,
     Strategy,
-    lengthening,
+    lengthened,
     newton,
     newton_step,
     step_size,
@@ -58,7 +58,7 @@ class FlooredSteps(Strategy):
         if not (factor := factorize(point.curvature)):
             return self._floored(point, scale)
         step = factor.solve(point.gradient)
-        return step * lengthening(before, point) if before else step, True
+        return lengthened(step, before, point), True
 
     def _floored(self, point: Point, scale: Array) -> tuple[Array, bool]:
         weights = precisions(self.prior.rows.times(point.theta))
@@ -163,5 +163,5 @@ def weak_prior_fit(problem: Problem, link: Link, prior: WeakPrior, stopping: Sto
         return replace(fit, on_boundary=True)
     fit.prior_precision = prior.precision(x)
     if factor := factorize(plus_leading(1.0 * fit.prior_precision, point.information)):
-        fit.covariance = design.basis.to_covariance(factor.covariance().take(slice(design.size)))
+        fit.covariance = design.basis.to_covariance(factor.covariance(design.size))
     return fit

@@ -82,7 +82,7 @@ class WeakPrior:
         if first:
             columns[0] = means.dot(columns)
         columns *= steps[:, None]
-        rows: Matrix = Dense(columns := np.asfortranarray(columns))
+        rows: Matrix = Dense(columns)
         if gram is not None:
             numbers, width = np.zeros(len(aliasing.kept)), len(gram.levels)
             numbers[kept[gram.levels]] = np.arange(-width, 0)
@@ -204,7 +204,8 @@ def with_prior(objective: Objective, prior: WeakPrior) -> Objective:
     def posterior(x: Array, need: Need) -> Point:
         _, value, own, curvature, information = objective(x[:size], need)
         log_density, gradient, weights = prior.at(x)
-        gradient[:size] += own
+        shared = gradient[:size]
+        shared += own
         if curvature is not None:
             weights = curvatures(weights) if need is Need.CURVATURE else weights
             curvature = plus_leading(rows.curvature(weights), curvature)
