@@ -72,7 +72,8 @@ class BinomialGLMClassifier(FrequentistClassifier):
     warm_start : bool, default=False
         Start from the previous fit's coefficients.
     tol : float, default=1e-8
-        Stop when no coefficient's step changes the linear predictor by more than this.
+        Stop when no coefficient's step changes the linear predictor by more than this. A fit
+        under the weak prior stops when the next step would not.
     max_iter : int, default=1000
 
     Attributes
