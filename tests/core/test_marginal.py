@@ -10,6 +10,7 @@ from skbinom._core.linalg.matrix import Dense
 from skbinom._core.marginal.averaging import averaged
 from skbinom._core.marginal.effects import Grouped, RandomEffects
 from skbinom._core.marginal.laplace import ExpectedLaplace, Laplace
+from skbinom._core.marginal.mode import penalised_mode
 from skbinom._core.marginal.overdispersed import BetaBinomialLikelihood
 from skbinom._core.marginal.quadrature import Quadrature
 from skbinom._core.model.beta_binomial import rising_excess
@@ -58,6 +59,20 @@ def check_derivatives(likelihood, parameters):
     assert_allclose(point.gradient, [(a.value - b.value) / 2e-4 for a, b in pairs], atol=1e-5)
     curvature = [(b.gradient - a.gradient) / 2e-4 for a, b in pairs]
     assert_allclose(point.curvature, curvature, rtol=1e-4, atol=2e-3)
+
+
+@pytest.mark.parametrize("link", [Logit(), CLogLog()], ids=repr)
+def test_the_mode_is_the_same_from_a_wild_start(link):
+    likelihood, parameters = problem("nested", link)
+    a, family = likelihood.effects.scaled(parameters[3:]), likelihood.family
+    block = BLOCK._replace(z=a, successes=np.zeros(N))
+    with np.errstate(all="ignore"):
+        near, wild = (
+            penalised_mode(family, block, np.full(a.effects.size, start), a.factor_at)
+            for start in (0.0, -1e17 / 3)
+        )
+    assert_allclose(wild.rows.eta, block.eta(wild.theta), atol=1e-10)
+    assert wild.value == pytest.approx(near.value, abs=1e-8)
 
 
 @pytest.mark.parametrize("structure", STRUCTURES)

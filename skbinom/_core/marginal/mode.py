@@ -14,6 +14,8 @@ from ..optimize.newton import step_size
 _TOLERANCE = 1e-4
 # Newton's method does not overshoot while no row's eta moves by more than this.
 _SAFE_STEP = 0.3
+# Adding a longer step than this to eta would leave it too few digits to stay in line with theta.
+_LONG_STEP = 1e4
 # An effect far out in a tail advances by about one unit of eta a step.
 _MAX_STEPS = 200
 # Ordinary modes are found in fewer steps than this.
@@ -59,18 +61,19 @@ def penalised_mode(
         step = factor.solve(gradient)
         eta_step = block.z.times(step)
         size = max(eta_step.max(), -eta_step.min())
-        if n_steps > PATIENCE:
-            # A row that a code has put far out has fewer digits to give.
-            size = step_size(eta_step, rows.eta, np.ones(1))
-        if not np.isfinite(size) or (size < _TOLERANCE and not observed):
+        # A row that a code has put far out has fewer digits to give.
+        left = size if n_steps < PATIENCE else step_size(eta_step, rows.eta, np.ones(1))
+        if not np.isfinite(size) or (left < _TOLERANCE and not observed):
             return None
-        if size < _TOLERANCE:
+        if left < _TOLERANCE:
             peak = value(rows, theta) + np.dot(gradient, step) / 2
             return Mode(theta, rows, peak, factor, step, eta_step)
-        trial = family.at(block, rows.eta + eta_step)
-        while size > _SAFE_STEP and not value(trial, theta + step) >= value(rows, theta):
+        while True:
+            eta = rows.eta + eta_step if size < _LONG_STEP else block.eta(theta + step)
+            trial = family.at(block, eta)
+            if size <= _SAFE_STEP or value(trial, theta + step) >= value(rows, theta):
+                break
             step, eta_step, size = step / 2, eta_step / 2, size / 2
-            trial = family.at(block, rows.eta + eta_step)
         theta, rows = theta + step, trial
     return None
 
