@@ -67,7 +67,7 @@ def null_loglik(design: Design, link: Link) -> float:
     """The maximum with the offset and any intercept alone; -inf if that model is impossible."""
     if design.basis.intercept and not design.has_offset:
         trials = sum(design.totals)
-        return sum([total * math.log(total / trials) for total in design.totals if total])
+        return sum(total * math.log(total / trials) for total in design.totals if total)
     problem = Problem(design.rebased(Basis(design.basis.intercept, np.arange(0))), None)
     try:
         fit = maximum_likelihood(problem, link, Stopping())

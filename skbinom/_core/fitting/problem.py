@@ -45,7 +45,7 @@ class Problem:
         low, high = (self.pilot or self.design).extremes
         peak = np.maximum(-low, high)
         if self.pilot is None:
-            return np.where(peak, peak, 1.0)
+            return np.where(peak > 0.0, peak, 1.0)
         # A column longer than its peak allows has an outlier or a level that the pilot missed.
         lengths = self.design.lengths
         return np.where(lengths > 1.01 * peak * self.design.n_rows**0.5, lengths, peak)

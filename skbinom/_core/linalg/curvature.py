@@ -105,8 +105,9 @@ class Cholesky(Curvature):
     def root(self) -> tuple[Array, Array]:
         return self._root, np.zeros(len(self.upper))
 
-    def inverse(self) -> Array:
-        return self._root.dot(self._root.T)
+    def inverse(self, size: int | None = None) -> Array:
+        root = self._root[:size]
+        return root @ root.T
 
     def half_log_det(self) -> float:
         return float(np.log(self.upper.diagonal()).sum())
@@ -122,8 +123,7 @@ class Cholesky(Curvature):
         return z.row_squares(self._root)
 
     def covariance(self, size: int | None = None) -> Covariance:
-        root = self._root[:size]
-        return Covariance(root @ root.T)
+        return Covariance(self.inverse(size))
 
 
 class Eliminated(Curvature):

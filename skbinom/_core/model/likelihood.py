@@ -21,7 +21,7 @@ class Likelihood:
 
     def __call__(self, theta: Array, need: Need) -> Point:
         def terms(block: Block) -> tuple[float, Array, Symmetric]:
-            rows, matrix = self.family.at(block, block.eta(theta)), None
+            rows, matrix = self.rows(block, theta), None
             if need is not Need.GRADIENT:
                 w = rows.weights if need is Need.CURVATURE else rows.information
                 matrix = block.z.curvature(w)

@@ -29,12 +29,13 @@ def finite_net(design: Design, link: Link, shrinkage: Shrinkage) -> ElasticNet:
     if (separation := _separation(net)) is None:
         return net
     net = ElasticNet.of(design, link, shrinkage._replace(references=()))
-    slopes = _exposed(net) & (net.design.basis.positions > 0)
+    exposed = _exposed(net)
+    slopes = exposed & (net.design.basis.positions > 0)
     units = tame_means_and_units(design)[1][net.kept]
     is_free, guess = net.kept.copy(), np.zeros(net.design.size)
-    is_free[net.kept] = _exposed(net)
+    is_free[net.kept] = exposed
     free = design.keeping(is_free)
-    guess[_exposed(net)] = standardised_mode(*prepare(free), link, EveryLevel(free))
+    guess[exposed] = standardised_mode(*prepare(free), link, EveryLevel(free))
     return replace(net, prior=slopes * units / SLOPE_SCALE, separation=separation, guess=guess)
 
 

@@ -52,9 +52,9 @@ def after_plain_fit(
 
     def started(term: Plain) -> Plain:
         """From zero, a climb can stall at a code, or end at a far lower mode of the prior."""
-        columns = np.array(inputs.plain_terms[term.inputs[0] - len(inputs.inputs)].columns)
         if term.table is not None:
             return term
+        columns = np.array(inputs.plain_terms[term.inputs[0] - len(inputs.inputs)].columns)
         tame = Plain.of(term.inputs[0], z.columns(columns).tocsr(), shares / shares.sum())
         if (term.variances < _CODED * tame.variances).any():
             return replace(tame, steps=term.steps, start=beta[columns + 1])
