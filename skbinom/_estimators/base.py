@@ -100,12 +100,12 @@ class BinomialClassifier(ClassifierMixin, BaseEstimator):
                 f"This model was saved in format {version}, and this skbinom reads formats up to "
                 f"{FORMAT_VERSION}. Upgrade skbinom to load it."
             )
-        if version == 1:
+        if version < FORMAT_VERSION:
             # Parameters that the format did not know take their defaults.
             parameters = inspect.signature(type(self)).parameters.values()
             state = {p.name: p.default for p in parameters if p.default is not p.empty} | state
-            if "classes_" in state:
-                state = self._from_format_1(state)
+        if version == 1 and "classes_" in state:
+            state = self._from_format_1(state)
         if version <= 2 and "classes_" in state:
             state = self._from_format_2(state)
         super().__setstate__(state)

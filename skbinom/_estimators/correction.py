@@ -21,6 +21,7 @@ from .._resampling.samplers import resample, with_scaled_sizes
 from .._resampling.trials import Trials, sampling_weights, unweighted
 from .._typing import Array
 from ..metrics._recalibration import best_line, best_shift, logistic_fit
+from .additive.classifier import BinomialAdditiveClassifier
 from .base import BinomialClassifier
 from .delegation import event_proba, fit_model
 
@@ -42,6 +43,12 @@ LARGEST = 700
 
 def is_ours(model: Any) -> bool:
     return isinstance(unwrap(model)[1], BinomialClassifier)
+
+
+def takes_invented_rows(estimator: Any) -> bool:
+    """An additive model would learn the lines along which SMOTE lays its rows."""
+    parts = (estimator, *parameters(estimator).values())
+    return not any(isinstance(part, BinomialAdditiveClassifier) for part in parts)
 
 
 def has_linear_log_odds(model: Any) -> bool:
@@ -93,7 +100,8 @@ def refit_part(
     """Resample and fit a part of the trials, as the ``whole`` was ``resampled`` and fitted."""
     shares = part.table.sum(axis=0) / unweighted(whole).totals[::-1]
     try:
-        rows = resample(with_scaled_sizes(sampler, part.classes, shares), *part.each(), rng)
+        scaled = with_scaled_sizes(sampler, part.classes, shares)
+        rows = resample(scaled, *part.each(), rng, takes_invented_rows(estimator))
     except (ValueError, RuntimeError):
         # The fold is too small for the sampler's neighbours. Random draws of as many trials
         # overfit at least as much.

@@ -40,6 +40,7 @@ from .correction import (
     offset_position,
     offset_values,
     refit_part,
+    takes_invented_rows,
 )
 from .delegation import fit_model
 from .frequentist import FrequentistClassifier
@@ -147,7 +148,9 @@ class ResampledClassifier(MetaEstimatorMixin, BinomialClassifier):
         if not all(response.totals):
             raise ValueError("y has only one class of outcome. Pass both successes and failures.")
         estimator, sampler, rng = self._seeded()
-        table, seen = (X, response) if sampler is None else resample(sampler, X, response, rng)
+        table, seen = X, response
+        if sampler is not None:
+            table, seen = resample(sampler, X, response, rng, takes_invented_rows(estimator))
         model = fit_model(clone(estimator), table, seen)
         check_offset_unaltered(model, table)
 

@@ -1,6 +1,6 @@
 """The analysis of an additive model: the inference that holds after smoothing and selection."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import wraps
 from typing import Any
@@ -113,6 +113,8 @@ class _Variables(Variables):
 
     factors: dict[Any, bool] = field(default_factory=dict)
     """For each of them, whether it is a factor."""
+    jumping: Collection[Any] = ()
+    """Those at some of whose values a step, a cell or a rule makes the prediction jump."""
 
     def _describe(self, name: Any, columns: Array) -> Variable | None:
         if name not in self.factors:
@@ -121,7 +123,7 @@ class _Variables(Variables):
         if len(values) < 2:
             return None
         if is_numeric and not self.factors[name] and len(values) > _FEW_VALUES:
-            return Variable(name, [name], columns)
+            return Variable(name, [name], columns, is_rough=name in self.jumping)
         levels = values.tolist()
         return Variable(name, [name], columns, levels, [Band(show(v), [v]) for v in levels])
 
@@ -181,15 +183,17 @@ def _(estimator: BinomialAdditiveClassifier, request: Request) -> AdditiveAnalys
     if not abs(loglik - estimator.loglik_) <= 1e-6 * (1 + abs(loglik)):
         raise not_the_training_data("the likelihood differs")
 
-    factors = {}
+    factors, jumping = {}, set()
     if not request.steps:
         own = _own_names(estimator, preprocessing)
         plain = {variable for term in inputs.plain_terms for variable in term.variables}
         parts = [part for source in inputs.inputs for part in source.parts]
         factors = {own[p.name]: p.kind == "factor" for p in parts if p.name in own.keys() - plain}
+        jumps = {j for effect in model.effects if effect.term.jumps for j in effect.term.inputs}
+        jumping = {own[variable] for j in jumps for variable in inputs.variables(j)}
     root, diagonal = model.root(model.effects, constant=True)
     estimates = Estimates(
-        _Variables(preprocessing, response, factors=factors),
+        _Variables(preprocessing, response, factors=factors, jumping=jumping),
         record.link,
         beta,
         event_of(response),

@@ -23,11 +23,12 @@ from .trials import Trials, labelled, sampling_weights, unweighted
 
 
 def resample(
-    sampler: Any, X: Any, response: Response, rng: np.random.Generator
+    sampler: Any, X: Any, response: Response, rng: np.random.Generator, invents: bool = True
 ) -> tuple[Any, Response]:
     """The rows that the sampler gives, in the same kind of table, with their labels and weights.
 
     It sees each trial once, whatever its sampling weight, and the weight goes with the trial.
+    Unless it ``invents``, a sampler that makes up rows gives the real ones, in its balance.
     """
     if works_on_counts(sampler):
         trials = Trials.of(X, response)
@@ -39,6 +40,11 @@ def resample(
     new_is_event = np.asarray(labels) == response.classes[1]
     if new_is_event.all() or not new_is_event.any():
         raise ValueError(f"{sampler!r} left only one class. Change its sampling_strategy.")
+    if kept is None and not invents:
+        shares = np.bincount(new_is_event) / np.bincount(is_event)
+        own = sampling_weights(response)
+        balancing = shares[is_event] * (1.0 if own is None else own[rows])
+        return X, labelled(is_event > 0, balancing, response.classes).as_sampled()
     if (weights := sampling_weights(response)) is None:
         return new, labelled(new_is_event, None, response.classes)
     weights = weights[rows]

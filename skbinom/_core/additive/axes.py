@@ -6,6 +6,7 @@ coefficients, whose variances are a sum of a few known spectra, each with an unk
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
@@ -19,6 +20,17 @@ _SUMMARY_SIZE = 2048
 _TIE_ROOM = 1.5
 # In a pair, a straight line's prior variance beside a random walk's.
 _LINE_SHARE = 0.25
+# The distance between two knots is that of their ranks, unless that of their values, as a share
+# of the range, is this many times greater. It frees a curve in a gap or a tail, where rows are few.
+_SPARSE = 2.0
+# A curve gets more knots in a tail or between two knots that are over this share of the range apart.
+_LONG = 0.2
+_GAP_KNOTS = 3
+# A tail is very long if this share of the trials takes this share of the range.
+# There, and in a gap, a curve may depart from the shape that it has elsewhere.
+_TAIL, _FAR = 0.02, 0.5
+# Such a tail gets one at each of these shares of the trials, if so many trials lie past it.
+_TAIL_SHARES, _TAIL_TRIALS = (0.01, 0.002), 5
 
 
 class Basis(NamedTuple):
@@ -51,10 +63,6 @@ class Distribution(NamedTuple):
             values, totals = values[kept], np.diff(below[kept], prepend=0)
         return cls(values, totals, missing)
 
-    @property
-    def varies(self) -> bool:
-        return len(self.values) + (self.missing > 0) > 1
-
     def axis(self, count: int) -> Knots:
         """Up to ``count`` knots at quantiles, closer together in the tails."""
         shares = self.trials / self.trials.sum()
@@ -65,22 +73,40 @@ class Distribution(NamedTuple):
             even = np.linspace(0, 1, count)
             quantiles = (even + np.sin(np.pi / 2 * even) ** 2) / 2
             kept = np.unique(np.searchsorted(room, quantiles * room[-1]))
-        knots, ranks = self.values[kept], (np.cumsum(shares) - shares / 2)[kept]
+        return self.through(self.values[kept])
+
+    def curve(self, count: int, steps: Sequence[tuple[float, float]] = ()) -> Knots:
+        """Those of `axis`, and a few more for long gaps and tails."""
+        knots = self.axis(count).knots
+        if len(knots) < len(self.values):
+            places, below = _unit(self.values), np.cumsum(self.trials)
+            beyond = np.array([share * below[-1] for share in _TAIL_SHARES])
+            beyond = beyond[beyond >= _TAIL_TRIALS]
+            low, high = np.searchsorted(below, [beyond, below[-1] - beyond])
+            tails = np.r_[low[places[low] > _LONG], high[places[high] < 1 - _LONG]]
+            knots = np.union1d(knots, self.values[tails])
+            gaps = 1 + np.flatnonzero(np.diff(_unit(knots))[1:-1] > _LONG)
+            inner = np.linspace(knots[gaps], knots[gaps + 1], _GAP_KNOTS + 2)[1:-1]
+            knots = np.append(knots, inner)
+        return self.through(knots, steps)
+
+    def through(self, knots: Array, steps: Sequence[tuple[float, float]] = ()) -> Knots:
+        """These knots, and one on each side of each step."""
+        knots, shares = np.unique(np.append(knots, steps)), self.trials / self.trials.sum()
+        node, fraction = _between(knots, self.values)
+        ranks = np.append(np.cumsum(shares) - shares / 2, 1.0)
+        ranks = ranks[node] + fraction * np.diff(ranks)[node]
         node, fraction = _between(self.values, knots)
         totals = np.bincount(node, self.trials * (1 - fraction), len(knots) + 1)
         totals = totals + np.bincount(node + 1, self.trials * fraction, len(knots) + 1)
         totals[-1] = self.missing
-        return Knots(knots, ranks, totals / totals.sum())
+        return Knots(knots, ranks, totals / totals.sum(), tuple(steps))
 
 
 class Tally(NamedTuple):
     """The trials of each code of a factor. The last code is that of a missing value."""
 
     trials: Array
-
-    @property
-    def varies(self) -> bool:
-        return int(np.count_nonzero(self.trials)) > 1
 
     def axis(self, count: int) -> Levels:
         """Up to ``count`` of the commonest levels. The rest are pooled."""
@@ -101,13 +127,15 @@ class Knots:
     """The share of trials below each knot, counting half of those on it."""
     shares: Array
     """Each node's share of the trials."""
+    steps: tuple[tuple[float, float], ...] = ()
+    """Pairs of neighbouring knots between which the curve may jump."""
 
     def place(self, x: Array) -> tuple[Array, Array]:
         """Each value's node, and how far it lies towards the next."""
         return _between(x, self.knots)
 
     def basis(self) -> Basis:
-        """Lines in the value and in its rank, and the eigenfunctions of a random walk in the rank.
+        """Lines in the value and in its rank, and the eigenfunctions of a random walk.
 
         The latter are close to cosines. Their variances fall as the frequency squared for the
         walk, as its fourth power for a cubic smoothing spline, and not at all for knots that are
@@ -121,12 +149,23 @@ class Knots:
             blocks = {kind: _standardised(v, shares)[:, None] for kind, v in lines.items()}
         spectra = {kind: (kind, np.ones(1)) for kind in blocks}
         if count > 2:
-            walk = np.sqrt(np.diff(self.ranks)) * np.tri(count, count - 1, -1)
-            blocks["waves"], rough = principal_functions(walk, shares)
+            places = _unit(self.knots)
+            lengths = (np.diff(places) - _SPARSE * np.diff(self.ranks)).clip(0)
+            if (is_lone := self._is_lone(places, lengths > 0)).any():
+                blocks["lone"] = (np.eye(count) - shares)[:, is_lone]
+                spectra["lone"] = "lone", np.ones(is_lone.sum())
+            walk = np.sqrt(np.diff(self.ranks) + lengths) * np.tri(count, count - 1, -1)
+            measure = shares + np.convolve(lengths, [0.5, 0.5])
+            waves, rough = principal_functions(walk, measure / measure.sum())
+            blocks["waves"] = waves - shares @ waves
             # The first wave is nearly the line in the rank, so the spline leaves it little.
             smooth = np.minimum(rough, rough[min(1, len(rough) - 1)]) ** 2
             shapes = {"smooth": smooth, "rough": rough, "spiky": np.ones(len(rough))}
             spectra |= {kind: ("waves", v / v.sum()) for kind, v in shapes.items()}
+        if self.steps:
+            is_above = self.knots[:, None] > np.array(self.steps)[:, 0]
+            blocks["step"] = is_above - shares @ is_above
+            spectra["step"] = "step", np.ones(len(self.steps))
         blocks = {name: np.vstack([v, np.zeros(v.shape[1])]) for name, v in blocks.items()}
         if missing:
             blocks["missing"] = (np.arange(count + 1) == count)[:, None] - missing
@@ -136,6 +175,13 @@ class Knots:
         for kind, (block, variances) in spectra.items():
             spread[kind][owners == block] = variances
         return Basis(np.hstack(list(blocks.values())), spread)
+
+    def _is_lone(self, places: Array, is_sparse: Array) -> Array:
+        """Which knots are in a gap or a long tail, given which intervals have few rows."""
+        is_low, is_high = self.ranks < _TAIL, self.ranks > 1 - _TAIL
+        in_gap = np.r_[False, is_sparse] & np.r_[is_sparse, False] & ~is_low & ~is_high
+        upper = is_high & (places[~is_high].max(initial=0) < 1 - _FAR)
+        return in_gap | upper | (is_low & (places[~is_low].min(initial=1) > _FAR))
 
     def margin(self) -> tuple[Array, Array]:
         """The functions from which a pair is built, and their variances."""
@@ -198,13 +244,25 @@ def principal_functions(root: Array, shares: Array) -> tuple[Array, Array]:
 
 
 def _between(x: Array, knots: Array) -> tuple[Array, Array]:
-    position = np.interp(x, knots, np.arange(len(knots))) if len(knots) > 1 else np.zeros(len(x))
+    position = np.zeros(len(x))
+    if len(knots) > 1:
+        # In units of the greatest knot, no slope overflows at 1e300 or at 1e-310.
+        power = -np.frexp(np.abs(knots).max())[1]
+        with np.errstate(all="ignore"):
+            position = np.interp(np.ldexp(x, power), np.ldexp(knots, power), np.arange(len(knots)))
+        position = np.nan_to_num(position, copy=False).clip(0, len(knots) - 1)
     position[np.isnan(x)] = len(knots)
     node = position.astype(np.intp)
     return node, np.subtract(position, node, out=position)
 
 
+def _unit(rising: Array) -> Array:
+    """Scaled to run from 0 to 1."""
+    scaled = rising / np.abs(rising).max()
+    return (scaled - scaled[0]) / (scaled[-1] - scaled[0])
+
+
 def _standardised(values: Array, shares: Array) -> Array:
-    values = (values - values[0]) / (values[-1] - values[0])
+    values = _unit(values)
     values -= shares @ values
     return values / np.sqrt(shares @ values**2)

@@ -2,64 +2,103 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from itertools import count
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from ..._typing import Array
-from ..linalg.arrow import plus_diagonal
-from ..linalg.curvature import factorize
-from ..marginal.mode import PATIENCE, penalised_mode
 from ..model.family import Family
-from .growth import SHORTLIST, Plan, grown, search
+from ..progress import progress
+from .cells import Cells
+from .copies import dispersion
+from .data import Data
+from .finish import finished
+from .growth import SHORTLIST, Plan, Search, grown
 from .model import AdditiveModel, Effect
-from .sizes import MAX_COEFFICIENTS
-from .smoothing import Gram, degrees_of_freedom
-from .stage import Data, Stage, State
-from .terms import Intercept, Term, dense_width
+from .rule_search import SHRINKAGE, find_rules
+from .sizes import MAX_COEFFICIENTS, dense_width
+from .stage import Stage
+from .terms import Intercept, State, Term
 
 # A pair can show only once others are in the model, but few show after this many rounds.
 _ROUNDS = 4
 # A large table is searched on a sample with this many rows, and this many of the rarer outcome.
 # A pair that such a sample cannot show is worth under 0.1% of the deviance.
-_SAMPLE_ROWS, _SAMPLE_EVENTS = 100_000, 10_000
-# A weak prior's precisions are renewed up to so often, until they change by less than this share.
-_RENEWALS, _SAME_PRECISION = 100, 1e-4
+_SAMPLE_ROWS, _SAMPLE_EVENTS = 60_000, 10_000
+# The terms are smoothed again, up to so often, while the dispersion changes by over this factor.
+_RESCALINGS, _SAME_DISPERSION = 8, 1.15
+# Curves that have this many degrees of freedom for each row can hide an overdispersion.
+_SATURATED = 0.25
+
+
+class Smoother:
+    """Makes stages, in which counts that vary more than binomial ones are worth fewer trials."""
+
+    def __init__(self, family: Family, advance: Callable[[], Any]) -> None:
+        self.family, self.advance, self.dispersion, self.n_iter = family, advance, 1.0, 0
+
+    def __call__(self, data: Data, states: Sequence[State], smooths: bool = True) -> Stage:
+        for left in reversed(range(_RESCALINGS)):
+            stage = Stage(self.family, data.scaled(1 / self.dispersion), states, smooths)
+            self.n_iter += stage.fit.n_iter
+            self.advance()
+            if not (smooths and left and data.repeats.max() > 1):
+                break
+            found = dispersion(stage.fit.rows, sum(stage.edf().values()), self.dispersion)
+            if abs(np.log(found / self.dispersion)) < np.log(_SAME_DISPERSION):
+                break
+            self.dispersion, states = found, stage.states()
+        return stage
+
+    def first(self, data: Data, states: Sequence[State]) -> Stage:
+        """If curves pass through the counts, come down from the dispersion about a constant."""
+        stage = self(data, states)
+        curves = (edf for term, edf in stage.edf().items() if "rough" in term.spectra)
+        if data.repeats.max() == 1 or sum(curves) < _SATURATED * len(data.repeats):
+            return stage
+        constant = Stage(self.family, data, states[:1])
+        self.dispersion = dispersion(constant.fit.rows, 1)
+        return self(data, states)
 
 
 def fit_additive(
     family: Family, data: Data, terms: Sequence[Term], plan: Plan
 ) -> tuple[AdditiveModel, Array]:
-    """Fit the terms, and any that the plan lets the search add. Every row must have trials.
+    """Fit the terms, and any that the plan lets the search add.
 
     Returns the model, and the linear predictor of the rows.
     """
     if (width := dense_width(terms)) > MAX_COEFFICIENTS:
         raise ValueError(
-            f"This model would have {width:,} coefficients outside its widest factor, and the "
+            f"This model would have {width:,} coefficients outside its factors, and the "
             f"limit is {MAX_COEFFICIENTS:,}. Use fewer columns, or BinomialGLMClassifierCV."
         )
-    trials = data.successes + data.failures
-    start = family.link.quantile((data.successes.sum() + 0.5) / (trials.sum() + 1))
-    start -= 0.0 if data.offset is None else np.average(data.offset, weights=trials)
+    start = family.link.quantile((data.successes.sum() + 0.5) / (data.trials.sum() + 1))
+    start -= 0.0 if data.offset is None else np.average(data.offset, weights=data.trials)
     states = [State(Intercept(), np.array([start]), np.zeros(0)), *map(State.new, terms)]
-
-    sample = _sample(data)
-    stage = Stage(family, sample, states)
-    n_iter, n_given = stage.fit.n_iter, len(states)
-    for _ in range(_ROUNDS if plan.n_pairs is None else _ROUNDS + plan.n_pairs // SHORTLIST):
-        if not (found := search(stage, plan, len(stage.terms) - n_given)):
-            break
-        stage = Stage(family, sample, grown(stage.states(), found))
-        n_iter += stage.fit.n_iter
-    if sample is not data:
-        states = stage.states()
-        del stage, sample
-        stage = Stage(family, data, states)
-        n_iter += stage.fit.n_iter
-    return _finished(stage, n_iter)
+    sample, rules = _sample(data), None
+    with progress("Fitting") as bar:
+        smoothed, search = Smoother(family, bar.update), Search(plan, sample, data)
+        stage = smoothed.first(sample, [*states, *map(State.new, search.subjects())])
+        for _ in range(_ROUNDS + (plan.n_pairs or 0) // SHORTLIST):
+            states = grown(_without_idle_cells(stage), found := search.round(stage))
+            if not found and len(states) == len(stage.terms):
+                break
+            del stage
+            stage = smoothed(sample, states)
+        if plan.n_pairs is None:
+            term = find_rules(stage, search.ruled_columns(stage), search.ranked, bar.update)
+            rules = None if term is None else Effect.of_rules(term)
+        if rules or sample is not data:
+            states, is_sampled = stage.states(SHRINKAGE if rules else 1), sample is not data
+            del stage, sample, search
+            if rules:
+                data = data.shifted(of_rules := rules.contribution(data.columns))
+                rules = rules.measured(of_rules, data.trials)
+            # Rules make their own rows look quieter than they are, and would mislead the smoothing.
+            stage = smoothed(data, states, smooths=is_sampled)
+        return finished(stage, rules, smoothed.n_iter, smoothed.dispersion)
 
 
 def _sample(data: Data) -> Data:
@@ -71,49 +110,11 @@ def _sample(data: Data) -> Data:
     return data.take(np.sort(np.random.default_rng(0).choice(n_rows, size, replace=False)))
 
 
-def _finished(stage: Stage, n_iter: int) -> tuple[AdditiveModel, Array]:
-    """Settle the coefficients at the chosen variances, and measure each term."""
-    fit, z, block = stage.fit, stage.z, stage.block
-    gram, factor, precision = fit.gram, fit.working.factor, fit.working.precision
-
-    def factor_at(w: Array) -> Any:
-        nonlocal gram, factor
-        # One row with a code can rule the Gram matrix, however little its weight has moved.
-        current = gram.at(w) if next(calls) < PATIENCE else Gram(z, w)
-        if current is not gram:
-            if (fresh := factorize(plus_diagonal(current.matrix, precision))) is None:
-                return None
-            gram, factor = current, fresh
-        return factor
-
-    prior, log_variances = fit.working.prior, fit.working.log_variances
-    coefficients = fit.coefficients
-    for _ in range(_RENEWALS):
-        calls = count()
-        mode = penalised_mode(stage.family, block, coefficients, factor_at, precision)
-        if mode is None:
-            break
-        coefficients, before = mode.theta + mode.step, prior.precision(log_variances)
-        change = (prior := prior.at(coefficients)).precision(log_variances) - before
-        if (np.abs(change) <= _SAME_PRECISION * before).all():
-            break
-        precision = precision + change
-        factor = factorize(plus_diagonal(gram.matrix, precision)) or factor
-    edf, shares = degrees_of_freedom(factor, precision), block.trials / block.trials.sum()
-    effects = {}
-    for group in z.groups:
-        sums, own = group.node_sums(shares), coefficients[group.positions]
-        for k, term in enumerate(group.terms):
-            at, values = z.slices[stage.terms.index(term)], group.times(own, k)
-            values -= shares @ values
-            at_nodes, importance = term.at_nodes(coefficients[at]), shares @ np.abs(values)
-            measures = max(float(edf[at].sum()), 0.0), float(importance)
-            effects[term] = Effect(term, at, at_nodes, sums[group.nodes[k]].copy(), *measures)
-    model = AdditiveModel(
-        float(coefficients[0]),
-        [effects[term] for term in stage.terms[1:]],
-        fit.working.covariance(factor),
-        n_iter,
-        fit.converged and mode is not None,
-    )
-    return model, block.eta(coefficients)
+def _without_idle_cells(stage: Stage) -> list[State]:
+    """Chance alone gives cells about the root of their number in degrees of freedom."""
+    edf = stage.edf()
+    return [
+        state
+        for state in stage.states()
+        if not isinstance(state.term, Cells) or edf[state.term] > np.sqrt(state.term.width)
+    ]

@@ -3,153 +3,230 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import combinations, islice
 from typing import NamedTuple
 
 import numpy as np
 
 from ..._typing import Array
-from .axes import Knots, Profile
+from .axes import Distribution, Knots, Profile
+from .cells import Cells, Once, roughness, select_cells
+from .data import Data, Ranked
 from .search import Candidate, Found, rank_pairs, select
-from .sizes import MAX_KNOTS, is_pairable, pair_axes, screening_axis, size_of
-from .smoothing import degrees_of_freedom
-from .stage import FIRST_LOG_VARIANCE, Stage, State
-from .terms import Term, dense_width
+from .sizes import MAX_KNOTS, dense_width, is_pairable, pair_axes, screening_axis, size_of
+from .stage import Stage
+from .terms import FIRST_LOG_VARIANCE, State, Term
 
 # The k-th pair is kept if its p-value is under k times its share of this level, as in Benjamini
 # and Hochberg's weighted rule. The p-values are conservative, so that one or two in a
 # hundred tables without pairs are given one.
 _PAIR_LEVEL = 0.04
-# More knots cost only time, so weaker evidence will do.
-_KNOT_LEVEL = 0.05
+# More knots cost only time, so weaker evidence will do. A step's place was chosen for its size.
+_LEVELS = {"rough": 0.05, "step": 1e-5, "line": 0.005}
+# Nor is a term added unless it gains this share of the likelihood.
+_LEAST_SHARE = 3e-4
 _MAX_PAIRS = 20
 # The pairs that a round tests, and the rough log Bayes factor that one needs to be among them.
 SHORTLIST, _LEAST_EVIDENCE = 10, 1.5
-# Pairs are sought among this many columns, those with the largest effects.
-_PAIRED_COLUMNS = 50
-# A curve is offered four times its knots once it uses this share of them.
+# Pairs, cells and rules are sought among this many columns, those with the largest effects.
+_PAIRED_COLUMNS, _CROSSED_COLUMNS, _RULED_COLUMNS = 50, 10, 100
+# Cells need this log Bayes factor, and this many times that of a smooth pair of their columns.
+_CELL_EVIDENCE, _CELLS_OVER_PAIR = 8.0, 1.5
+# The most terms of cells in a round, and the fewest cells: a pair can describe fewer.
+_CELL_TERMS, _FEWEST_CELLS = 4, 100
+# A number may get cells if it has over so many values, and so many distinct rows for each.
+_FEW_VALUES, _ROWS_PER_VALUE = 20, 1.5
+# A curve is offered a step and four times its knots once it uses this share of them.
 _CROWDED, _REFINEMENT = 0.2, 4
-# The new knots are tested for a random walk, and for independent values with this share.
-_SPIKY_SHARE = 0.1
-# The search adds no terms to a model that has this many coefficients outside its widest factor.
-_SEARCH_BUDGET = 3000
+# The search adds no terms to a model that has this many coefficients in its Gram matrix.
+_SEARCH_BUDGET = 2000
 
 
 class Plan(NamedTuple):
     """What the search may add."""
 
     profiles: dict[int, Profile]
-    """Of the columns that pairs may have."""
+    """Of the columns that it may use."""
     refinable: frozenset[int]
-    """The columns whose curves may get more knots."""
+    """The columns whose curves may change their knots, or gain effects of exact values."""
     n_pairs: int | None
-    """None keeps those that the data support."""
+    """None keeps the pairs, cells and rules that the data support."""
 
 
-def search(stage: Stage, plan: Plan, n_pairs: int) -> list[Found]:
-    """One round, for a model to which the search has added ``n_pairs`` pairs."""
-    room = _SEARCH_BUDGET - dense_width(stage.terms)
-    score = stage.family.at(stage.block, stage.fit.eta).score
-    is_forced, most = plan.n_pairs is not None, _MAX_PAIRS if plan.n_pairs is None else plan.n_pairs
-    candidates = list(_finer_curves(stage, plan)) if room > 0 else []
-    sizes = _effect_sizes(stage, plan)
-    if n_pairs < most and (room > 0 or is_forced):
-        candidates += _likely_pairs(stage, plan, sorted(sizes), score)
+class Search:
+    """The rounds of a search on a ``sample`` of the ``whole`` table."""
 
-    def accepts(term: Term, p_value: float) -> bool:
-        if len(term.inputs) == 1:
-            return p_value < _KNOT_LEVEL and room > 0
-        supported = room > 0 and p_value < _PAIR_LEVEL * (n_pairs + 1) * _share(term, sizes)
-        return n_pairs < most and (is_forced or supported)
+    def __init__(self, plan: Plan, sample: Data, whole: Data) -> None:
+        self.plan, self.sample, self.whole, self.n_pairs = plan, sample, whole, 0
+        self.ranked = cache(lambda j: Ranked.of(sample.columns[j]))
+        factors = (j for j, p in plan.profiles.items() if not isinstance(p, Distribution))
+        self.once = [term for j in factors if (term := Once.of(j, whole))]
+        self.tied = [j for j in sorted(plan.refinable) if self._is_tied(j)]
 
-    found = []
-    if candidates:
+    def subjects(self) -> list[Term]:
+        """Effects for the exact values of the number, if any, that best tells subjects apart."""
+        found = max(
+            ((roughness(self.ranked(j), self.sample), j) for j in self.tied), default=(0, 0)
+        )
+        return [Cells.of(found[1:], self.whole)] if found[0] > 1 else []
+
+    def round(self, stage: Stage) -> list[Found]:
+        plan, rows, sizes = self.plan, stage.fit.rows, self._effect_sizes(stage)
+        room, least = _SEARCH_BUDGET - dense_width(stage.z.terms), -_LEAST_SHARE * rows.value
+        is_forced, most = plan.n_pairs is not None, plan.n_pairs
+        most = _MAX_PAIRS if most is None else most
+        paired = [j for j in sizes if is_pairable(plan.profiles[j])][:_PAIRED_COLUMNS]
+        ranking = self._ranking(stage, sorted(paired)) if self.n_pairs < most else {}
+
+        score, offered = rows.score.copy(), self._cell_sets(stage, list(sizes), ranking, least)
+        cells = select_cells(offered, self.ranked, score, rows.information, self.whole)
+        found = list(islice(cells, _CELL_TERMS))
+
+        candidates = [Candidate(term, "line") for term in self.once if term not in stage.terms]
+        candidates += self._curves(stage, score) if room > 0 else []
+        known = {tuple(sorted(t.inputs)) for t in (*stage.terms, *(new.term for new in found))}
+        likely = [
+            p for p, e in ranking.items() if p not in known and (e > _LEAST_EVIDENCE or is_forced)
+        ]
+        for a, b in likely[: SHORTLIST if room > 0 or is_forced else 0]:
+            axes = pair_axes(plan.profiles[a], plan.profiles[b])
+            candidates.append(Candidate(Term.pair((a, b), axes), "pair"))
+
+        def accepts(candidate: Candidate, p_value: float, evidence: float) -> bool:
+            if candidate.kind != "pair":
+                is_first = all(_slot(new.term) != _slot(candidate.term) for new in found)
+                return p_value < _LEVELS[candidate.kind] and evidence > least and is_first
+            level = _PAIR_LEVEL * (self.n_pairs + 1) * _share(candidate.term, paired, sizes)
+            supported = room > 0 and p_value < level and evidence > least
+            return self.n_pairs < most and (is_forced or supported)
+
         for new in select(candidates, stage.z, stage.fit, stage.data.columns, score, accepts):
             found.append(new)
-            n_pairs, room = n_pairs + len(new.term.inputs) - 1, room - new.term.width
-    return found
+            self.n_pairs, room = self.n_pairs + (new.kind == "pair"), room - new.term.width
+        return found
+
+    def ruled_columns(self, stage: Stage) -> list[int]:
+        return sorted(list(self._effect_sizes(stage))[:_RULED_COLUMNS])
+
+    def _is_tied(self, j: int) -> bool:
+        """Whether a number has more values than knots, most of which recur.
+
+        If they recur only in equal rows, what those share is an overdispersion, unless the number
+        is the one column and could be a code.
+        """
+        if size_of(self.plan.profiles[j]) <= _FEW_VALUES:
+            return False
+        values, repeats = self.ranked(j).values, self.sample.repeats
+        is_code = len(self.sample.columns) == 1 and (values == values.round()).all()
+        return len(values) <= min(
+            repeats.sum() / 2, len(repeats) / (1 if is_code else _ROWS_PER_VALUE)
+        )
+
+    def _effect_sizes(self, stage: Stage) -> dict[int, float]:
+        """The standard deviation of each column's own effect, the greatest first."""
+        sizes = {}
+        for term, coefficients, _ in stage.states():
+            if len(term.axes) == 1 and not isinstance(term, Once):
+                values, shares = term.at_nodes(coefficients), term.axes[0].shares
+                sizes[term.inputs[0]] = max(np.sqrt(shares @ (values - shares @ values) ** 2), 1e-6)
+        return {j: sizes[j] for j in sorted(sizes, key=sizes.__getitem__, reverse=True)}
+
+    def _ranking(self, stage: Stage, chosen: list[int]) -> dict[tuple[int, ...], float]:
+        axes, rows = {j: screening_axis(self.plan.profiles[j]) for j in chosen}, stage.fit.rows
+        if len(axes) < 2:
+            return {}
+        ranking = rank_pairs(axes, stage.data.columns, rows.score, rows.information)
+        return {(a, b): evidence for evidence, a, b in ranking}
+
+    def _cell_sets(
+        self, stage: Stage, columns: list[int], ranking: dict[tuple[int, ...], float], least: float
+    ) -> dict[tuple[int, ...], float]:
+        """Sets of columns whose cells often recur, with the evidence that each needs."""
+        known = {term.inputs for term in stage.terms if isinstance(term, Cells)}
+        sets: set[tuple[int, ...]] = {(j,) for j in self.tied}
+        if self.plan.n_pairs is None:
+            n_rows = len(self.sample.repeats)
+            sizes = {j: len(self.ranked(j).values) for j in columns}
+            crossed = sorted([j for j in columns if 2 * sizes[j] < n_rows][:_CROSSED_COLUMNS])
+            wider = ({*pair, j} for pair in known if len(pair) == 2 for j in crossed)
+            chance = {j: np.sum((np.bincount(self.ranked(j).ranks) / n_rows) ** 2) for j in columns}
+            sets |= {
+                tuple(sorted(own))
+                for own in (*combinations(crossed, 2), *wider)
+                if np.prod([sizes[j] for j in own]) >= _FEWEST_CELLS
+                and n_rows * np.prod([chance[j] for j in own]) > 1
+            }
+        return {
+            own: max(_CELL_EVIDENCE, least, _CELLS_OVER_PAIR * ranking.get(own, 0.0))
+            for own in sorted(sets - known)
+        }
+
+    def _curves(self, stage: Stage, score: Array) -> Iterator[Candidate]:
+        """Curves with a new step, and with more knots, to be tested on what is new."""
+        crowded = []
+        for term, edf in stage.edf().items():
+            if len(term.axes) == 1 and isinstance(axis := term.axes[0], Knots):
+                j, count = term.inputs[0], len(axis.knots)
+                can_grow = j in self.plan.refinable and count < size_of(self.plan.profiles[j])
+                if can_grow and edf > 2:
+                    crowded.append((edf / count, j, axis))
+        for share, j, axis in sorted(crowded, reverse=True)[:SHORTLIST]:
+            profile, count = self.plan.profiles[j], len(axis.knots)
+            assert isinstance(profile, Distribution)
+            if step := self._step(j, score, stage.fit.rows.information, share * count):
+                yield Candidate(
+                    Term.main(j, profile.through(axis.knots, [*axis.steps, step])), "step"
+                )
+            if share > _CROWDED and _REFINEMENT * count <= MAX_KNOTS:
+                finer = Term.main(j, profile.curve(_REFINEMENT * count, axis.steps))
+                yield Candidate(finer, "rough", known=count // 2)
+
+    def _step(self, j: int, score: Array, weights: Array, edf: float) -> tuple[float, float] | None:
+        """The two values between which the running sum of the scores is clearly largest."""
+        values, ranks = self.ranked(j)
+        known = np.isfinite(values).sum()
+        sums, below = (np.bincount(ranks, v)[:known].cumsum() for v in (score, weights))
+        # The curve can follow a step but for the rows within its own resolution.
+        near = np.minimum(np.minimum(below, below[-1] - below), below[-1] / (2 * edf)) + 1
+        k = (squares := sums**2 / near)[:-1].argmax() if known > 1 else 0
+        return (values[k], values[k + 1]) if known > 1 and squares[k] > 1 else None
 
 
-def _finer_curves(stage: Stage, plan: Plan) -> Iterator[Candidate]:
-    """Curves with more knots, to be tested on the waves that are new."""
-    working = stage.fit.working
-    edf = degrees_of_freedom(working.factor, working.precision)
-    crowded = []
-    for term, at in zip(stage.terms, stage.z.slices, strict=True):
-        if len(term.inputs) == 1 and term.inputs[0] in plan.refinable:
-            count, profile = term.n_nodes - 1, plan.profiles[term.inputs[0]]
-            # Ties can merge a few of the knots that were asked for.
-            can_grow = count < min(size_of(profile), MAX_KNOTS // 2)
-            if can_grow and edf[at].sum() > max(_CROWDED * count, 2):
-                crowded.append((edf[at].sum() / count, term.inputs[0], count))
-    for _, j, count in sorted(crowded, reverse=True)[:SHORTLIST]:
-        profile, wanted = plan.profiles[j], min(_REFINEMENT * count, MAX_KNOTS)
-        # A number that is really a code needs a knot at every value.
-        if (
-            size_of(profile) <= min(_REFINEMENT * wanted, MAX_KNOTS)
-            and np.median(profile.trials) > 1
-        ):
-            wanted = MAX_KNOTS
-        finer = Term.main(j, profile.axis(wanted))
-        spectrum = finer.spectra["rough"] + _SPIKY_SHARE * finer.spectra["spiky"]
-        spectrum[np.flatnonzero(spectrum)[: count // 2]] = 0.0
-        yield Candidate(finer, spectrum)
+def _slot(term: Term) -> tuple[type, tuple[int, ...]]:
+    """A model has one term for each."""
+    return type(term), term.inputs
 
 
-def _effect_sizes(stage: Stage, plan: Plan) -> dict[int, float]:
-    """The standard deviation of each column's own effect, for the columns that pairs may have."""
-    sizes = {}
-    for term, at in zip(stage.terms, stage.z.slices, strict=True):
-        if len(term.axes) == 1 and is_pairable(plan.profiles[term.inputs[0]]):
-            values, shares = term.at_nodes(stage.fit.coefficients[at]), term.axes[0].shares
-            sizes[term.inputs[0]] = max(np.sqrt(shares @ (values - shares @ values) ** 2), 1e-6)
-    return {j: sizes[j] for j in sorted(sizes, key=sizes.__getitem__)[-_PAIRED_COLUMNS:]}
-
-
-def _share(pair: Term, sizes: dict[int, float]) -> float:
+def _share(pair: Term, columns: Sequence[int], sizes: dict[int, float]) -> float:
     """A pair's share of the level: half goes evenly, and half to pairs of large effects.
 
     Large effects are the likeliest to interact, and their size says nothing of a pair's p-value
     where they do not.
     """
-    every = np.array(list(sizes.values()))
+    every = np.array([sizes[j] for j in columns])
     products = every.sum() ** 2 - every @ every
     own = sizes[pair.inputs[0]] * sizes[pair.inputs[1]]
     return float(1 / (len(every) * (len(every) - 1)) + own / products)
 
 
-def _likely_pairs(stage: Stage, plan: Plan, chosen: list[int], score: Array) -> list[Candidate]:
-    axes = {j: screening_axis(plan.profiles[j]) for j in chosen}
-    if len(axes) < 2:
-        return []
-    known = {tuple(sorted(term.inputs)) for term in stage.terms}
-    likely = [
-        (a, b)
-        for evidence, a, b in rank_pairs(axes, stage.data.columns, score, stage.fit.gram.weights)
-        if (a, b) not in known and (evidence > _LEAST_EVIDENCE or plan.n_pairs is not None)
-    ]
-    terms = (
-        Term.pair((a, b), pair_axes(plan.profiles[a], plan.profiles[b]))
-        for a, b in likely[:SHORTLIST]
-    )
-    return [Candidate(term, term.spectra["pair"]) for term in terms]
-
-
 def grown(states: list[State], found: Sequence[Found]) -> list[State]:
-    """The model with new pairs at zero, and finer curves through the old ones."""
-    by_inputs = {state.term.inputs: state for state in states}
-    for term, log_variance in found:
-        if (old := by_inputs.get(term.inputs)) is None:
-            by_inputs[term.inputs] = State.new(term, log_variance)
+    """The model with new terms at zero, and finer curves through the old ones."""
+    slots = {_slot(state.term): state for state in states}
+    for term, kind, log_variance in found:
+        if (old := slots.get(_slot(term))) is None:
+            slots[_slot(term)] = State.new(term, log_variance)
             continue
         coarse, fine = old.term.axes[0], term.axes[0]
         assert isinstance(coarse, Knots) and isinstance(fine, Knots) and term.table is not None
         values = old.term.at_nodes(old.coefficients)
-        values = np.append(np.interp(fine.knots, coarse.knots, values[:-1]), values[-1])
+        node, fraction = coarse.place(fine.knots)
+        values = np.append(values[node] + fraction * np.diff(values)[node], values[-1])
         earlier = dict(zip(old.term.spectra, old.log_variances, strict=True))
-        earlier["rough"] = max(earlier.get("rough", -np.inf), log_variance)
+        earlier[kind] = max(earlier.get(kind, -np.inf), log_variance)
         logs = np.array([earlier.get(kind, FIRST_LOG_VARIANCE) for kind in term.spectra])
         # Of all coefficients that give these values, the likeliest under the prior.
         root = np.sqrt(np.exp(logs) @ np.array(list(term.spectra.values())))
         coefficients = root * np.linalg.lstsq(term.table * root, values)[0]
-        by_inputs[term.inputs] = State(term, coefficients, logs)
-    return list(by_inputs.values())
+        slots[_slot(term)] = State(term, coefficients, logs)
+    return list(slots.values())

@@ -5,6 +5,7 @@ import numpy as np
 
 from ..._typing import Array
 from ..compiling import compiled
+from .rule_loops import WORD, add_rules, descend, grow_tree  # noqa: F401
 
 Strands = tuple[Array, Array, Array]
 """``node``, ``low`` and ``high``, each with a row for each strand."""

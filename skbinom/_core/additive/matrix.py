@@ -24,7 +24,7 @@ from .terms import Term, spans
 _PART = 2**16
 
 
-def _loops() -> Any:
+def compiled_loops() -> Any:
     # Loading Numba takes longer than importing all of skbinom, so it waits for the first fit.
     from . import loops
 
@@ -112,7 +112,7 @@ class Group:
         strands = self.strands if term is None else tuple(v[self.owned[term]] for v in self.strands)
 
         def fill(rows: slice) -> None:
-            _loops().add_values(strands, rows.start, values, out[rows])
+            compiled_loops().add_values(strands, rows.start, values, out[rows])
 
         list(thread_map(fill, self.parts))
         return out
@@ -121,7 +121,9 @@ class Group:
         """``B' u``."""
 
         def sums(rows: slice) -> Array:
-            _loops().add_sums(self.strands, rows.start, u[rows], out := np.zeros(self.n_nodes))
+            compiled_loops().add_sums(
+                self.strands, rows.start, u[rows], out := np.zeros(self.n_nodes)
+            )
             return out
 
         return reduce(np.add, thread_map(sums, self.parts))
@@ -135,7 +137,9 @@ class Group:
 
         def products(rows: slice) -> Array:
             out = np.zeros(shape)
-            _loops().add_products(self.strands, other.strands, same, rows.start, w[rows], out)
+            compiled_loops().add_products(
+                self.strands, other.strands, same, rows.start, w[rows], out
+            )
             return out
 
         # A part must be more work than clearing its result.

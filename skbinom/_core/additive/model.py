@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from ..._typing import Array
+from .rules import Rules
 from .terms import Term
 
 
@@ -27,6 +28,17 @@ class Effect:
     edf: float
     importance: float
     """The mean absolute contribution over the training trials."""
+
+    @classmethod
+    def of_rules(cls, term: Rules) -> Effect:
+        """The mean of the lists, each of whose rules counts as a degree of freedom."""
+        count, edf = term.n_nodes, np.count_nonzero(term.coefficients) / term.n_nodes
+        return cls(term, slice(0), np.full(count, 1 / count), np.zeros(count), float(edf), 0.0)
+
+    def measured(self, contributions: Array, trials: Array) -> Effect:
+        """With the importance that these contributions to the training rows give it."""
+        importance = np.average(np.abs(contributions - self.mean), weights=trials)
+        return replace(self, importance=float(importance))
 
     @property
     def mean(self) -> float:
@@ -62,9 +74,12 @@ class AdditiveModel:
     """The intercept that goes with the effects' values as they are."""
     effects: list[Effect]
     covariance: tuple[Array, Array]
-    """Of the constant and the coefficients, in the form of `root`."""
+    """Of the constant and the coefficients, in the form of `root`. Backfitted terms come last,
+    and have no rows in the first array."""
     n_iter: int
     converged: bool
+    dispersion: float = 1.0
+    """What the counts were divided by."""
 
     @property
     def baseline(self) -> float:
@@ -75,7 +90,12 @@ class AdditiveModel:
         """For the values of some effects, perhaps after the constant: ``root`` and ``own`` such
         that their covariance is ``root @ root.T + diag(own)``."""
         axes, own = self.covariance
-        roots = [axes[:1]] * constant + [e.term.at_nodes(axes[e.coefficients]) for e in effects]
+        roots = [axes[:1]] * constant + [
+            e.term.at_nodes(axes[e.coefficients])
+            if e.coefficients.start < len(axes)
+            else np.zeros((e.term.n_nodes, axes.shape[1]))
+            for e in effects
+        ]
         owns = [own[:1]] * constant + [
             own[e.coefficients] if e.term.levels else np.zeros(e.term.n_nodes) for e in effects
         ]

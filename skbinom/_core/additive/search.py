@@ -10,28 +10,37 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import special
+from scipy import optimize, special
 
 from ..._typing import Array
 from .axes import Axis
 from .matrix import Group, Interpolation
 from .smoothing import Smoothed
-from .terms import Term, spans
+from .terms import Term, log_bayes_factors, spans
 
-# The variances at which a candidate's marginal likelihood is tried.
-_VARIANCES = np.geomspace(1e-6, 30, 32)[:, None]
-# The same for the ranking, in units of the sampling variance of one coefficient.
+# The log variances between which a candidate's marginal likelihood is maximised.
+_LOG_VARIANCES = (-14.0, 3.5)
+# The variances that the ranking tries, in units of the sampling variance of one coefficient.
 _SIGNALS = (3.0, 30.0, 300.0)
 
 
 class Candidate(NamedTuple):
     term: Term
-    spectrum: Array
-    """The prior variances under which it is tested."""
+    kind: str
+    """The part of its prior that is tested."""
+    known: int = 0
+    """How many of that part's first coefficients the model has already."""
+
+    @property
+    def spectrum(self) -> Array:
+        variances = self.term.spectra[self.kind].copy()
+        variances[np.flatnonzero(variances)[: self.known]] = 0.0
+        return variances
 
 
 class Found(NamedTuple):
     term: Term
+    kind: str
     log_variance: float
 
 
@@ -61,7 +70,7 @@ def rank_pairs(
     evidence = np.max(
         [
             np.add.reduceat(np.add.reduceat(cells, starts, axis=0), starts, axis=1)
-            for cells in (_log_bayes_factors(squares, information, s * prior) for s in _SIGNALS)
+            for cells in (log_bayes_factors(squares, information, s * prior) for s in _SIGNALS)
         ],
         axis=0,
     )
@@ -75,13 +84,15 @@ def select(
     fit: Smoothed,
     columns: Sequence[Any],
     score: Array,
-    accepts: Callable[[Term, float], bool],
+    accepts: Callable[[Candidate, float, float], bool],
 ) -> Iterator[Found]:
     """Forward selection: the best candidate, then the best given that one, and so on.
 
-    ``accepts`` judges a term by its p-value. Twice the log marginal likelihood ratio of one
-    variance is taken for an even mixture of zero and chi-squared, which is conservative.
+    ``accepts`` judges a candidate by its p-value and its log marginal likelihood ratio. Twice the
+    latter is taken for an even mixture of zero and chi-squared, which is conservative.
     """
+    if not candidates:
+        return
     terms = [candidate.term for candidate in candidates]
     slices = spans([term.width for term in terms])
     new, working = Group(terms, slices, columns, len(score)), fit.working
@@ -95,8 +106,7 @@ def select(
         root, at = np.sqrt(candidates[k].spectrum), slices[k]
         values, vectors = np.linalg.eigh(root[:, None] * information[at, at] * root)
         squares = (vectors.T @ (root * gradient[at])) ** 2
-        evidence = _log_bayes_factors(squares, values.clip(0), _VARIANCES).sum(axis=1)
-        return evidence.max(), _VARIANCES[evidence.argmax(), 0]
+        return best_variance(squares, values.clip(0))
 
     # Evidence seldom grows as others enter, so only the leader is tested again.
     tests = {k: test(k) for k in range(len(terms))}
@@ -107,8 +117,8 @@ def select(
             current.add(k)
             continue
         evidence, variance = tests.pop(k)
-        if accepts(terms[k], special.ndtr(-np.sqrt(2 * max(evidence, 0.0)))):
-            yield Found(terms[k], np.log(variance))
+        if accepts(candidates[k], special.ndtr(-np.sqrt(2 * max(evidence, 0.0))), evidence):
+            yield Found(terms[k], candidates[k].kind, np.log(variance))
             root, at = np.sqrt(variance * candidates[k].spectrum), slices[k]
             scaled = root[:, None] * information[at]
             gain = np.linalg.solve(scaled[:, at] * root + np.eye(len(root)), scaled)
@@ -117,7 +127,13 @@ def select(
             current.clear()
 
 
-def _log_bayes_factors(squares: Array, information: Array, variance: Array) -> Array:
-    """Of a normal coefficient against zero, from its squared score."""
-    signal = variance * information
-    return (squares * variance / (1 + signal) - np.log1p(signal)) / 2
+def best_variance(squares: Array, information: Array) -> tuple[float, float]:
+    """For independent coefficients with one variance: the greatest log Bayes factor, and where."""
+
+    def loss(log_variance: float) -> float:
+        return -log_bayes_factors(squares, information, np.exp(log_variance)).sum()
+
+    if squares.sum() <= information.sum():
+        return 0.0, np.exp(_LOG_VARIANCES[0])
+    best = optimize.minimize_scalar(loss, bounds=_LOG_VARIANCES, options={"xatol": 0.2})
+    return -best.fun, np.exp(best.x)

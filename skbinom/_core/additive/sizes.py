@@ -4,21 +4,25 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..linalg.stacked import WIDE_FACTOR
 from .axes import Axis, Distribution, Profile, Tally
+from .terms import Term
 
 MAX_KNOTS = 256
+MAX_PAIRS = 50
+"""That a user may ask the search for."""
 MAX_COEFFICIENTS = 5000
-"""Besides those of the widest factor."""
+"""Besides those of levels."""
 # Curves start with knots in proportion to the cube root of the trials, within these limits. The
 # search gives more to those that need them.
 _FEWEST_KNOTS, _STARTING_KNOTS = 6, 20
 # The knots of all curves together, at the start.
-_KNOT_BUDGET = 800
-# The levels of all factors but the widest: one for so many trials, within these limits.
-_TRIALS_PER_LEVEL, _LEVEL_BUDGET = 20, (400, 2000)
-# Eliminating the widest factor takes its levels times the square of the other coefficients.
-# This much is allowed for each trial, within these limits.
-_WORK_PER_TRIAL, _ELIMINATION_BUDGET = 10_000, (2**30, 2**33)
+_KNOT_BUDGET = 600
+# The levels of the factors in the Gram matrix, besides one wide factor.
+_LEVEL_BUDGET = 600
+# Eliminating that one takes its levels times the square of the other coefficients. This much is
+# allowed for each row, within these limits.
+_WORK_PER_ROW, _ELIMINATION_BUDGET = 1000, (2**28, 2**31)
 # The cells of a pair of numbers, and the fewest knots on a side of any pair.
 _PAIR_CELLS, _PAIR_KNOTS = 100, 4
 # The cells of a pair of factors, and the most levels on a side of any pair.
@@ -26,24 +30,33 @@ _LEVEL_CELLS, _PAIR_LEVELS = 225, 52
 
 
 def starting_axes(profiles: dict[int, Profile], trials: float) -> dict[int, Axis]:
-    """An axis for each column, with its rarest levels pooled if there are too many."""
-    sizes = {j: size_of(profile) for j, profile in profiles.items()}
-    numbers = [j for j, profile in profiles.items() if isinstance(profile, Distribution)]
+    """An axis for each column."""
+    sizes = {j: size_of(p) for j, p in profiles.items() if isinstance(p, Distribution)}
     wanted = int(np.clip(1.25 * trials ** (1 / 3), _FEWEST_KNOTS, _STARTING_KNOTS))
-    knots = _common_limit([min(sizes[j], wanted) for j in numbers], _KNOT_BUDGET)
-    counts = {j: min(sizes[j], wanted, max(knots, 2)) for j in numbers}
+    knots = _common_limit([min(size, wanted) for size in sizes.values()], _KNOT_BUDGET)
+    return {
+        j: p.axis(size_of(p)) if isinstance(p, Tally) else p.curve(min(wanted, max(knots, 2)))
+        for j, p in profiles.items()
+    }
 
-    factors = {j: p.trials for j, p in profiles.items() if isinstance(p, Tally)}
-    if factors:
-        # Only a level that recurs can say how much levels differ.
-        widest = max(factors, key=lambda j: (np.count_nonzero(factors[j] > 1), sizes[j]))
-        others = [j for j in factors if j != widest]
-        budget = int(np.clip(trials / _TRIALS_PER_LEVEL, *_LEVEL_BUDGET))
-        levels = max(_common_limit([sizes[j] for j in others], budget), _PAIR_LEVELS)
-        counts |= {j: min(sizes[j], levels) for j in others}
-        work = int(np.clip(trials * _WORK_PER_TRIAL, *_ELIMINATION_BUDGET))
-        counts[widest] = max(work // (1 + sum(counts.values())) ** 2, levels)
-    return {j: profile.axis(counts[j]) for j, profile in profiles.items()}
+
+def backfitted(terms: Sequence[Term], n_rows: int) -> set[Term]:
+    """The terms with levels that are too many to be fitted jointly with the rest."""
+    rising = sorted((term for term in terms if term.levels), key=lambda term: term.levels)
+    apart, spent = [], 0
+    for term in rising:
+        if term.levels < WIDE_FACTOR and spent + term.levels <= _LEVEL_BUDGET:
+            spent += term.levels
+        else:
+            apart.append(term)
+    work = np.clip(n_rows * _WORK_PER_ROW, *_ELIMINATION_BUDGET) / (dense_width(terms) + spent) ** 2
+    eliminated = [term for term in apart if WIDE_FACTOR <= term.levels <= work][-1:]
+    return set(apart) - set(eliminated)
+
+
+def dense_width(terms: Sequence[Term]) -> int:
+    """The number of coefficients that are not a level's own."""
+    return sum(term.width for term in terms if not term.levels)
 
 
 def pair_axes(first: Profile, second: Profile) -> tuple[Axis, Axis]:

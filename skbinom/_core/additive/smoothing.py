@@ -18,17 +18,30 @@ from ..data.design import Block
 from ..linalg.arrow import plus_diagonal
 from ..linalg.curvature import Curvature, factorize
 from ..marginal.mode import laplace
-from ..model.family import Family
+from ..model.family import Family, Rows
+from .backfit import Backfit
 from .terms import Term, spans
 
 # The log variances have a weak normal prior. It expects little curvature until the data show
 # some, keeps every variance finite, and lets terms learn from one another: each log variance
 # is its kind's mean plus a part for the model, for the kind, for the term and for itself.
-_MEANS = {"levels": -2.0, "line": -4.0, "rank": -5.0, "smooth": -5.0, "rough": -5.0, "spiky": -8.0}
+_MEANS = {
+    "levels": -2.0,
+    "step": -1.0,
+    "lone": -1.0,
+    "line": -2.5,
+    "rank": -5.0,
+    "rough": -4.5,
+    "smooth": -6.0,
+    "spiky": -8.0,
+}
 _OTHER_MEAN = -4.0
-_MODEL_SD, _KIND_SD, _TERM_SD, _OWN_SD = 1.0, 1.5, 1.5, 3.0
+_MODEL_SD, _KIND_SD, _TERM_SD, _OWN_SD = 1.5, 1.5, 1.2, 1.0
 # A gain in log marginal likelihood that moves no prediction by a tenth of its standard error.
 _TOLERANCE = 0.02
+# A climb also ends once it gains under this share of the likelihood. Backfitting may gain this many
+# times more, since its last passes only share effects out among terms that overlap.
+_RELATIVE_TOLERANCE, _SWEEP_SLACK = 1e-4, 2
 _MAX_LOG_STEP = 2.5
 _STEPS_PER_GRAM = 3
 _MAX_GRAMS = 100
@@ -38,6 +51,8 @@ _MAX_HALVINGS = 30
 _DRIFT, _GROWTH, _NEGLIGIBLE_WEIGHT = 0.02, 1.5, 1e-4
 # The bases overlap, so that only the prior identifies them. It must not be lost in rounding.
 _LEAST_PRECISION = 1e-11
+# Of the normal distribution. With the variances at their modes, bands miss a step in a small table.
+_UPPER_DECILE = 1.28
 
 
 class Prior:
@@ -94,29 +109,33 @@ class Working:
         self.value = laplace(peak, factor, self.precision)
 
     def _derivatives(self) -> tuple[Array, Array, Array]:
-        """In the log variances: the gradient, the curvature, and the coefficients' derivatives."""
+        """In the log variances: the gradient, the curvature, and the pull of each on the coefficients."""
         precision = self.precision
         slopes = self.prior.spectra * np.exp(self.log_variances)[:, None] * precision
         excess = precision * self.coefficients**2 - degrees_of_freedom(self.factor, precision)
         gradient = slopes @ excess / 2
         moves = slopes * self.coefficients
         pulls = moves * precision
-        shifts = self.factor.solve(pulls.T)
-        information = (pulls @ moves.T - pulls @ shifts) / 2
+        root, own = self.factor.root()
+        half = pulls @ root
+        information = (pulls @ (moves - pulls * own).T - half @ half.T) / 2
         # Far from the peak, the log scale bends the function by as much as it slopes.
         curvature = information + np.diag(np.abs(gradient) / 2) + self.prior.concentration
-        return gradient - self.pull, curvature, shifts
+        return gradient - self.pull, curvature, pulls
 
     def covariance(self, factor: Curvature) -> tuple[Array, Array]:
         """The posterior covariance of the coefficients, as ``root @ root.T + diag(own)``.
 
-        It is the inverse of the factored curvature (Wahba, 1983), plus a first-order term for the
-        uncertainty of the variances (Kass and Steffey, 1989).
+        It is the inverse of the factored curvature (Wahba, 1983), with two allowances for the uncertainty
+        of the variances. Each is taken at its posterior's upper decile, and the
+        coefficients move with them (Kass and Steffey, 1989).
         """
-        _, curvature, shifts = self._derivatives()
-        root, own = factor.root()
-        extra = np.linalg.solve(np.linalg.cholesky(curvature), shifts.T).T
-        return np.hstack([root, extra]), own
+        _, curvature, pulls = self._derivatives()
+        spread = np.linalg.inv(np.linalg.cholesky(curvature))
+        higher = self.log_variances + _UPPER_DECILE * np.linalg.norm(spread, axis=0)
+        change = self.prior.precision(higher) - self.prior.precision(self.log_variances)
+        root, own = (factorize(plus_diagonal(factor.matrix, change)) or factor).root()
+        return np.hstack([root, self.factor.solve(pulls.T @ spread.T)]), own
 
     def improved(self, longest: float) -> Working:
         """After one step of at most this length; itself if there is little to gain."""
@@ -146,7 +165,7 @@ class Gram:
 
 class Smoothed(NamedTuple):
     coefficients: Array
-    eta: Array
+    rows: Rows
     gram: Gram
     working: Working
     n_iter: int
@@ -154,17 +173,23 @@ class Smoothed(NamedTuple):
 
 
 def smooth(
-    family: Family, block: Block, prior: Prior, coefficients: Array, log_variances: Array
+    family: Family,
+    block: Block,
+    backfit: Backfit,
+    prior: Prior,
+    coefficients: Array,
+    log_variances: Array,
+    smooths: bool,
 ) -> Smoothed:
-    """Climb from the given coefficients and log variances."""
-    z, rows = block.z, family.at(block, block.eta(coefficients))
+    """Climb from the given coefficients and log variances, and move the ``backfit`` along."""
+    z, rows = block.z, family.at(block, block.eta(coefficients) + backfit.eta())
     gram = Gram(z, rows.information)
     longest, last_move = _MAX_LOG_STEP, np.zeros(len(log_variances))
     for n_iter in range(1, _MAX_GRAMS + 1):
         gram, prior = gram.at(rows.information), prior.at(coefficients)
         response = gram.matrix @ coefficients + z.project(rows.score)
         working = first = Working(prior, gram.matrix, response, log_variances)
-        for _ in range(_STEPS_PER_GRAM):
+        for _ in range(_STEPS_PER_GRAM if smooths else 0):
             working, earlier = working.improved(longest), working
             if working is earlier:
                 break
@@ -184,9 +209,11 @@ def smooth(
                 coefficients, rows = coefficients + step, trial
                 break
             step, eta_step = step / 2, eta_step / 2
-        if max(gain, working.value - first.value) < 5 * _TOLERANCE:
-            return Smoothed(coefficients, rows.eta, gram, working, n_iter, True)
-    return Smoothed(coefficients, rows.eta, gram, working, _MAX_GRAMS, False)
+        rows, more = backfit.sweep(family, block, rows, smooths)
+        enough = 5 * _TOLERANCE - _RELATIVE_TOLERANCE * rows.value
+        if max(gain, working.value - first.value, more / _SWEEP_SLACK) < enough:
+            return Smoothed(coefficients, rows, gram, working, n_iter, True)
+    return Smoothed(coefficients, rows, gram, working, _MAX_GRAMS, False)
 
 
 def degrees_of_freedom(factor: Curvature, precision: Array) -> Array:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -15,6 +15,13 @@ from .axes import Axis, Knots, Levels
 
 # Of a plain column's slope, per standard deviation. It only shares a slope among aliased columns.
 _PLAIN_VARIANCE = 1e4
+# Effects with a standard deviation of about 0.2: the first step can go either way from here.
+FIRST_LOG_VARIANCE = -3.5
+# Lines and levels start all but unshrunk. Columns that matter only together, as two nearly equal
+# ones do through their difference, would not be noticed from small variances.
+_LOOSE = {"line": 2.0, "levels": -1.0}
+# A pair keeps this many of its products. The rest have little prior variance.
+_PRODUCTS = 64
 
 Strand: TypeAlias = tuple[Any, Any, Any]
 """For each row: a node, the row's weight on it, and its weight on the next node."""
@@ -44,6 +51,9 @@ class Term:
             columns, axes = columns[::-1], axes[::-1]
         (first, one), (second, other) = (axis.margin() for axis in axes)
         table, spectrum = np.kron(first, second), np.kron(one, other)
+        if isinstance(axes[1], Knots):
+            kept = np.argsort(spectrum, kind="stable")[::-1][: max(_PRODUCTS, 2 * len(one))]
+            table, spectrum = table[:, kept], spectrum[kept]
         return cls(tuple(columns), tuple(axes), table, {"pair": spectrum})
 
     @property
@@ -59,6 +69,11 @@ class Term:
     def levels(self) -> int:
         """The number of coefficients if each is a level's own, and otherwise 0."""
         return self.width if self.table is None and self.axes else 0
+
+    @property
+    def jumps(self) -> bool:
+        """Whether it is discontinuous in a number, or as good as."""
+        return "step" in self.spectra or not (self.axes or isinstance(self, Plain))
 
     def fixed_variances(self, coefficients: Array) -> Array:
         """The part of each coefficient's prior variance that is not estimated."""
@@ -83,7 +98,7 @@ class Term:
         if self.table is not None:
             return self.table @ coefficients
         values = coefficients.copy()
-        if self.levels and isinstance(axis := self.axes[0], Levels) and not axis.shares[-1]:
+        if self.axes and isinstance(axis := self.axes[0], Levels) and not axis.shares[-1]:
             # A new level lies about the average of the known ones.
             values[-1] += axis.known_shares @ coefficients
         return values
@@ -149,9 +164,24 @@ class Intercept(Plain):
         yield 0, 1.0, 0.0
 
 
-def dense_width(terms: Sequence[Term]) -> int:
-    """The number of coefficients outside the widest factor."""
-    return sum(term.width for term in terms) - max((term.levels for term in terms), default=0)
+class State(NamedTuple):
+    """A term, and where its fit stands."""
+
+    term: Term
+    coefficients: Array
+    log_variances: Array
+
+    @classmethod
+    def new(cls, term: Term, log_variance: float = FIRST_LOG_VARIANCE) -> State:
+        logs = [_LOOSE.get(kind, log_variance) for kind in term.spectra]
+        start = term.start if isinstance(term, Plain) else None
+        return cls(term, np.zeros(term.width) if start is None else start, np.array(logs))
+
+
+def log_bayes_factors(squares: Array, information: Array, variance: Array) -> Array:
+    """Of a normal coefficient against zero, from its squared score."""
+    signal = variance * information
+    return (squares * variance / (1 + signal) - np.log1p(signal)) / 2
 
 
 def spans(sizes: Sequence[int], start: int = 0) -> list[slice]:

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..._core.additive.fit import fit_additive
 from ..._core.additive.model import AdditiveModel, Effect
-from ..._core.additive.stage import Data
+from ..._core.additive.rules import Rules
 from ..._core.data.design import Part
 from ..._core.data.response import Response
 from ..._core.fitting.goodness import row_deviances
@@ -28,9 +29,10 @@ from ...links import Link, get_link
 from ..linked import LinkClassifier
 from ..prediction import BASELINE
 from ..record import FitRecord
-from ..training import check_offset, offset_sums
+from ..training import check_offset, class_weights, offset_sums
 from . import report
 from .inputs import Inputs
+from .observations import Observations
 from .outline import Outline
 from .plain import after_plain_fit
 
@@ -108,12 +110,14 @@ class BinomialAdditiveClassifier(LinkClassifier):
         interactions: Any = "auto",
         link: str | Link = "logit",
         offset: str | int | None = None,
+        class_weight: dict[Any, float] | str | None = None,
         weight_type: str = "auto",
     ) -> None:
         self.formula = formula
         self.interactions = interactions
         self.link = link
         self.offset = offset
+        self.class_weight = class_weight
         self.weight_type = weight_type
 
     @numerics()
@@ -150,27 +154,14 @@ class BinomialAdditiveClassifier(LinkClassifier):
         response = read_weighted_response(
             y, sample_weight, table.source, self.weight_type, self.formula
         )
-        successes, failures = _effective_counts(response)
-        trials, is_grouped = successes + failures, response.form != "labels"
-        outline = Outline(
-            table, None if (trials == 1).all() else trials, trials.max() > 1 and is_grouped
-        )
-        if self.formula is None:
-            outline.add_columns(self.offset)
-        else:
-            outline.add_formula(self.formula, self.offset)
-        plan, inputs = outline.plan(outline.add_pairs(self.interactions)), outline.inputs
-        plain, offset = inputs.read_linear(table, warn=False)
-        if offset is not None:
-            check_offset(
-                offset_sums(Part(None, successes, failures, offset)), str(inputs.offset_name)
-            )
-        terms = outline.terms(plain, trials / trials.sum(), trials.sum())
+        weights, is_grouped = class_weights(self.class_weight, response), response.form != "labels"
+        outline, n_pairs, seen = self._outline(table, response)
+        inputs = outline.inputs
+        data, shift = seen.effective(weights or (1, 1), link.canonical and not inputs.plain_terms)
+        terms, plan = outline.start(data, n_pairs)
         terms = after_plain_fit(terms, inputs, table, response, link)
-        data, used = Data(outline.columns + plain, successes, failures, offset), response.occupied
-        model, eta = fit_additive(
-            Binomial(link), data if used is None else data.take(used), terms, plan
-        )
+        model, eta = fit_additive(Binomial(link), data, terms, plan)
+        model, eta = replace(model, constant=model.constant + shift), eta[seen.patterns] + shift
         if not model.converged:
             warnings.warn(
                 "The smoothing did not settle, so the fit may be short of its best. Look for a "
@@ -185,12 +176,14 @@ class BinomialAdditiveClassifier(LinkClassifier):
             while name in effects:  # A column may itself be called "a:b".
                 name += "'"
             effects[name] = effect
-        pairs = [sorted(e.term.inputs) for e in model.effects if len(e.term.inputs) == 2]
+        joint = (e.term for e in model.effects if not isinstance(e.term, Rules))
+        pairs = dict.fromkeys(tuple(sorted(t.inputs)) for t in joint if len(t.inputs) > 1)
         read = inputs.formula or Terms.numeric(table.names, table.shape[1])
         how: dict[str, Any] = {
             "method": "additive",
             "weight_type": response.weight_type,
             "weights_overruled": response.overruled,
+            "class_weights": weights,
             "terms": read,
         }
         fitted = {
@@ -201,6 +194,7 @@ class BinomialAdditiveClassifier(LinkClassifier):
             "edf_": {name: effect.edf for name, effect in effects.items()},
             "importances_": {name: effect.importance for name, effect in effects.items()},
             "interactions_": [tuple(inputs.inputs[j].name for j in pair) for pair in pairs],
+            "dispersion_": model.dispersion * seen.design_effect,
             "n_iter_": model.n_iter,
             "converged_": model.converged,
             "classes_": response.classes,
@@ -213,6 +207,39 @@ class BinomialAdditiveClassifier(LinkClassifier):
             fitted["feature_names_in_"] = np.array(table.names, dtype=object)
         self._replace_fit(fitted)
         return self
+
+    def _outline(
+        self, table: Table, response: Response
+    ) -> tuple[Outline, int | None, Observations]:
+        """The model's inputs, the number of pairs to search for, and the distinct rows."""
+
+        def read(trials: Array) -> tuple[Outline, int | None, Observations]:
+            is_grouped = trials.max() > 1 and response.form != "labels"
+            outline = Outline(table, None if (trials == 1).all() else trials, is_grouped)
+            if self.formula is None:
+                outline.add_columns(self.offset)
+            else:
+                outline.add_formula(self.formula, self.offset)
+            n_pairs = outline.add_pairs(self.interactions)
+            plain, offset = outline.inputs.read_linear(table, warn=False)
+            if offset is not None:
+                sums = offset_sums(Part(None, response.successes, response.failures, offset))
+                check_offset(sums, str(outline.inputs.offset_name))
+            columns, outline.columns = outline.columns + plain, []
+            return outline, n_pairs, Observations.of(columns, offset, response)
+
+        outline, n_pairs, seen = read(response.trials)
+        levels = [len(source.levels) for source in outline.inputs.inputs if source.is_factor]
+        if seen.has_copies and len(seen.first) in levels:
+            # Copies hid an identifier. Without it, rows can be equal that are no copies.
+            once = np.bincount(seen.first, minlength=len(response)) * 1.0
+            outline, n_pairs, merged = read(once)
+            repeats = np.bincount(merged.patterns, once[response.trials > 0])
+            seen = merged._replace(data=merged.data._replace(repeats=repeats), effects=seen.effects)
+        return outline, n_pairs, seen
+
+    def _from_format_2(self, state: dict[str, Any]) -> dict[str, Any]:
+        return super()._from_format_2(state) | {"dispersion_": 1.0}
 
     def _map_rows(self, X: Any, function: Callable[[Array], Any], width: int) -> Array:
         table, columns, offset = read_rows(self, X)
@@ -350,11 +377,3 @@ def _dense_table(X: Any) -> Table:
             "factors need no encoding, or X.toarray()."
         )
     return read_table(X)
-
-
-def _effective_counts(response: Response) -> tuple[Array, Array]:
-    """Unequal sampling weights carry less information than as many equal ones."""
-    if not response.sampling or response.frequency is None:
-        return response.successes, response.failures
-    share = response.trials.sum() / (response.trials @ response.frequency)
-    return response.successes * share, response.failures * share

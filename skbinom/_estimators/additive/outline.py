@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from math import comb
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from ..._core.additive.axes import Distribution, Profile
+from ..._core.additive.cells import Cells, Once
+from ..._core.additive.data import Data
 from ..._core.additive.growth import Plan
-from ..._core.additive.sizes import MAX_KNOTS, pair_axes, starting_axes
+from ..._core.additive.rules import Rules
+from ..._core.additive.sizes import MAX_KNOTS, MAX_PAIRS, pair_axes, starting_axes
 from ..._core.additive.terms import Plain, Term
 from ..._core.threads import thread_map
 from ..._input.parameters import check_count
@@ -27,7 +31,6 @@ class Outline:
         self.table, self.trials, self.is_grouped = table, trials, is_grouped
         self.inputs = Inputs()
         self.columns: list[Any] = []
-        self.profiles: list[Profile] = []
         self.names: dict[tuple[int, ...], str] = {}
         """Of each term, by its inputs in rising order."""
         self.knots: dict[int, int] = {}
@@ -95,24 +98,20 @@ class Outline:
         known = self._find(":".join(names))
         return self._keep(term, *self._learn(names, as_factor)) if known is None else known
 
-    def _learn(
-        self, names: tuple[str, ...], as_factor: bool = False
-    ) -> tuple[Input, Array, Profile]:
+    def _learn(self, names: tuple[str, ...], as_factor: bool = False) -> tuple[Input, Array]:
         values = {name: self.inputs.values(self.table, name) for name in names}
-        source, read = Input.learn(values, self.trials, as_factor)
-        return source, read, source.profile(read, self.trials)
+        return Input.learn(values, self.trials, as_factor)
 
-    def _keep(self, term: str, source: Input, read: Array, profile: Profile) -> int | None:
+    def _keep(self, term: str, source: Input, read: Array) -> int | None:
         # A level with one row of counts still has many trials to learn from.
         if source.is_identifier and not self.is_grouped:
             self.ignored[source.name] = "an identifier"
-        elif not profile.varies:
+        elif not _varies(read if self.trials is None else read[self.trials > 0]):
             self.ignored[source.name] = "constant"
         else:
             self.names[len(self.columns),] = term
             self.inputs.inputs.append(source)
             self.columns.append(read)
-            self.profiles.append(profile)
             return len(self.columns) - 1
         return None
 
@@ -122,7 +121,12 @@ class Outline:
             return None if self.inputs.formula is None else 0
         if isinstance(interactions, Integral):
             check_count("interactions", interactions, 0)
-            return int(interactions)
+            if (count := min(int(interactions), comb(len(self.columns), 2))) > MAX_PAIRS:
+                raise ValueError(
+                    f"interactions={interactions} asks for more than the limit of {MAX_PAIRS} "
+                    "pairs. Use 'auto', which also finds the small effects of many more."
+                )
+            return count
         if not isinstance(interactions, list | tuple | np.ndarray) or not all(
             isinstance(pair, list | tuple | np.ndarray) and len(pair) == 2 for pair in interactions
         ):
@@ -147,30 +151,46 @@ class Outline:
         if (position := self._find(name)) is None and name not in self.ignored:
             raise ValueError(
                 f"interactions names {key!r}, which has no curve or shrunk levels in the model. "
-                f"Use one of {self.inputs.names[: min(len(self.profiles), 20)]}."
+                f"Use one of {self.inputs.names[: min(len(self.columns), 20)]}."
             )
         return position
 
     def pair_name(self, inputs: tuple[int, ...]) -> str:
         return ":".join(self.inputs.inputs[j].name for j in inputs)
 
-    def terms(self, plain: list[Any], shares: Array, total: float) -> list[Term]:
-        """Main effects, the ``plain`` terms with these columns, and then pairs."""
-        profiles = dict(enumerate(self.profiles))
-        axes = starting_axes(profiles, total) | {
-            j: profiles[j].axis(k) for j, k in self.knots.items()
-        }
+    def start(self, data: Data, n_pairs: int | None) -> tuple[list[Term], Plan]:
+        """Main effects, plain terms and then pairs, and what the search may add to them."""
+        inputs, trials = self.inputs.inputs, data.trials
+
+        def profile(j: int) -> Profile:
+            return inputs[j].profile(data.columns[j], None if (trials == 1).all() else trials)
+
+        found = thread_map(profile, range(len(inputs)), work=len(inputs) * len(trials))
+        profiles = dict(enumerate(found))
+        axes = starting_axes(profiles, trials.sum())
+        axes |= {j: profiles[j].axis(k) for j, k in self.knots.items()}
         terms = [Term.main(j, axis) for j, axis in axes.items() if j not in self.through_plain]
-        terms += [Plain.of(j, x, shares) for j, x in enumerate(plain, len(profiles))]
+        for j in range(len(inputs), len(data.columns)):
+            terms.append(Plain.of(j, data.columns[j], trials / trials.sum()))
         pairs = [key for key in self.names if len(key) == 2]
-        return terms + [Term.pair(key, pair_axes(*(profiles[j] for j in key))) for key in pairs]
+        terms += [Term.pair(key, pair_axes(*(profiles[j] for j in key))) for key in pairs]
+        curves = {j for j, profile in profiles.items() if isinstance(profile, Distribution)}
+        return terms, Plan(
+            profiles, frozenset(curves - self.knots.keys() - self.through_plain), n_pairs
+        )
 
     def name_of(self, term: Term) -> str:
         key = tuple(sorted(term.inputs))
         if isinstance(term, Plain):
             return self.inputs.names[key[0]]
+        if isinstance(term, Rules):
+            return "rules"
+        if isinstance(term, Cells | Once):
+            return f"{type(term).__name__.lower()}({self.pair_name(key)})"
         return self.names.get(key) or self.pair_name(key)
 
-    def plan(self, n_pairs: int | None) -> Plan:
-        curves = {j for j, profile in enumerate(self.profiles) if isinstance(profile, Distribution)}
-        return Plan(dict(enumerate(self.profiles)), frozenset(curves - self.knots.keys()), n_pairs)
+
+def _varies(read: Array) -> bool:
+    """Whether it has two values. A missing one counts, and an infinite one does not."""
+    known = read[np.isfinite(read)]
+    return bool(len(known) and (known.min() < known.max() or np.isnan(read).any()))

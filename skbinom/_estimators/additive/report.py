@@ -2,24 +2,33 @@
 
 from __future__ import annotations
 
+from functools import reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from ..._core.additive.axes import Axis, Knots
+from ..._core.additive.cells import Cells, Once
 from ..._core.additive.model import Effect
-from ..._core.additive.terms import Plain
+from ..._core.additive.rules import Rules
+from ..._core.additive.terms import Plain, Term
 from ..._report.summary import Summary, critical_value, listed
+from ..._typing import Array
+from .conditions import described, labels
 from .inputs import Input
 
 if TYPE_CHECKING:
     from .classifier import BinomialAdditiveClassifier
 
-MISSING, OTHER = "(missing)", "(other)"
+OTHER = "(other)"
+# A smaller dispersion than this is not worth a line.
+_NOTABLE = 1.1
 
 
 def kind_of(effect: Effect) -> str:
+    if isinstance(effect.term, Cells | Rules):
+        return type(effect.term).__name__.lower()
     axes = effect.term.axes
     if len(axes) != 1:
         return "pair" if axes else "plain"
@@ -43,6 +52,11 @@ def summary(model: BinomialAdditiveClassifier) -> Summary:
     for reason in dict.fromkeys(model.ignored_.values()):
         names = [name for name, own in model.ignored_.items() if own == reason]
         lines.append(f"Left out as {reason}: {listed(names)}")
+    if model.dispersion_ > _NOTABLE and record.weight_type != "sampling":
+        lines.append(
+            f"Equal rows agree more than independent trials would: {model.dispersion_:.1f} "
+            "count as one."
+        )
     lines += ["The fit did not converge."] * (not model.converged_)
     if any(isinstance(e.term, Plain) and e.term.steps is not None for e in effects.values()):
         lines.append("The plain terms separate the data, and have a weak Cauchy prior.")
@@ -56,34 +70,56 @@ def term_table(model: BinomialAdditiveClassifier, name: str, level: float) -> pd
         raise ValueError(f"{name!r} is not a term. Use one of {list(model.effects_)[:20]}.")
     effect, inputs = model.effects_[name], model.inputs_
     term, margin = effect.term, critical_value(level)
-    if term.axes:
-        estimate, errors = effect.values - effect.mean, model.model_.std_errors(effect)
-        sides = [(inputs.inputs[j], axis) for j, axis in zip(term.inputs, term.axes, strict=True)]
-        shown = np.ones(1, dtype=bool)
-        for _, axis in sides:
-            shown = np.outer(shown, axis.shares > 0).ravel()
-        indexes = [_index(*side) for side in sides]
-        index = indexes[0] if len(sides) == 1 else pd.MultiIndex.from_product(indexes)
-    else:
+    sources = [inputs.inputs[j] for j in term.inputs if j < len(inputs.inputs)]
+    shares: Any = effect.shares
+    if isinstance(term, Rules):
+        estimate, errors = term.coefficients.mean(axis=1), term.coefficients.std(axis=1, ddof=1)
+        shares = term.shares
+        shown = np.argsort(-np.abs(estimate) * shares * (1 - shares), kind="stable")
+        index = pd.Index([described(term.conditions[k], sources) for k in shown], name=name)
+    elif isinstance(term, Plain):
         assert inputs.formula is not None
         estimate, errors = effect.values, np.linalg.norm(model.model_.root([effect])[0], axis=1)
         columns = inputs.plain_terms[term.inputs[0] - len(inputs.inputs)].columns
         index, shown = pd.Index([inputs.formula.names[j] for j in columns]), errors >= 0
+        shares = np.full(len(shown), np.nan)
+    else:
+        estimate, errors = effect.values - effect.mean, model.model_.std_errors(effect)
+        index, shown = _nodes(term, sources)
     table = {
-        "estimate": estimate[shown],
-        "std_error": errors[shown],
-        "conf_low": (estimate - margin * errors)[shown],
-        "conf_high": (estimate + margin * errors)[shown],
-        "share": effect.shares[shown] if term.axes else np.nan,
+        "estimate": estimate,
+        "std_error": errors,
+        "conf_low": estimate - margin * errors,
+        "conf_high": estimate + margin * errors,
+        "share": shares,
     }
-    return pd.DataFrame(table, index).dropna(axis="columns", how="all")
+    frame = pd.DataFrame({column: values[shown] for column, values in table.items()}, index)
+    return frame.dropna(axis="columns", how="all")
 
 
-def _index(source: Input, axis: Axis) -> pd.Index:
-    """The label of each node that has trials."""
+def _nodes(term: Term, sources: list[Input]) -> tuple[pd.Index, Array]:
+    """The labels of the nodes that are listed, and which those are."""
+    if isinstance(term, Cells):
+        places = np.unravel_index(term.keys, [len(values) for values in term.values])
+        sides = [labels(s, v[at]) for s, v, at in zip(sources, term.values, places, strict=True)]
+        cells = [
+            cell[0] if len(cell) == 1 else ":".join(map(str, cell))
+            for cell in zip(*sides, strict=True)
+        ]
+        name = ":".join(source.name for source in sources)
+        return pd.Index([*cells, OTHER], name=name, dtype=object), np.arange(term.n_nodes)
+    if isinstance(term, Once):
+        return pd.Index(["seen again", "seen once, or new"], name=sources[0].name), np.arange(2)
+    indexes, masks = zip(*map(_side, sources, term.axes), strict=True)
+    index = indexes[0] if len(indexes) == 1 else pd.MultiIndex.from_product(indexes)
+    return index, reduce(np.kron, masks)
+
+
+def _side(source: Input, axis: Axis) -> tuple[pd.Index, Array]:
+    """The same for one axis. Its last node is listed only if it has trials."""
+    shown = np.append(np.ones(len(axis.shares) - 1, dtype=bool), axis.shares[-1] > 0)
     if isinstance(axis, Knots):
-        return pd.Index(np.append(axis.knots, np.nan)[axis.shares > 0], name=source.name)
-    levels: list[Any] = [*source.levels, MISSING]
-    kept = np.flatnonzero(axis.nodes < len(axis.shares) - 1)
-    labels = [levels[code] for code in kept] + [OTHER] * bool(axis.shares[-1])
-    return pd.Index(labels, name=source.name, dtype=object, tupleize_cols=False)
+        return pd.Index(np.append(axis.knots, np.nan)[shown], name=source.name), shown
+    named = labels(source, np.flatnonzero(axis.nodes < len(axis.shares) - 1))
+    named += [OTHER] if shown[-1] else []
+    return pd.Index(named, name=source.name, dtype=object, tupleize_cols=False), shown
