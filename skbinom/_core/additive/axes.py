@@ -23,14 +23,12 @@ _LINE_SHARE = 0.25
 # The distance between two knots is that of their ranks, unless that of their values, as a share
 # of the range, is this many times greater. It frees a curve in a gap or a tail, where rows are few.
 _SPARSE = 2.0
-# A curve gets more knots in a tail or between two knots that are over this share of the range apart.
-_LONG = 0.2
-_GAP_KNOTS = 3
-# A tail is very long if this share of the trials takes this share of the range.
-# There, and in a gap, a curve may depart from the shape that it has elsewhere.
+# A tail or a gap gets more knots if it is longer than this share of the range: a gap so many, and
+# a tail one at each of these shares of the trials, if so many trials lie past it.
+_LONG, _GAP_KNOTS, _TAIL_SHARES, _TAIL_TRIALS = 0.2, 3, (0.01, 0.002), 5
+# A tail is the last this share of the trials. In a gap, or a tail that takes this share of the
+# range, a curve may depart from the shape that it has elsewhere.
 _TAIL, _FAR = 0.02, 0.5
-# Such a tail gets one at each of these shares of the trials, if so many trials lie past it.
-_TAIL_SHARES, _TAIL_TRIALS = (0.01, 0.002), 5
 
 
 class Basis(NamedTuple):
@@ -84,10 +82,10 @@ class Distribution(NamedTuple):
             beyond = beyond[beyond >= _TAIL_TRIALS]
             low, high = np.searchsorted(below, [beyond, below[-1] - beyond])
             tails = np.r_[low[places[low] > _LONG], high[places[high] < 1 - _LONG]]
-            knots = np.union1d(knots, self.values[tails])
-            gaps = 1 + np.flatnonzero(np.diff(_unit(knots))[1:-1] > _LONG)
+            is_inner = np.abs(self.through(knots).ranks - 0.5) < 0.5 - _TAIL
+            gaps = np.flatnonzero((np.diff(_unit(knots)) > _LONG) & is_inner[1:] & is_inner[:-1])
             inner = np.linspace(knots[gaps], knots[gaps + 1], _GAP_KNOTS + 2)[1:-1]
-            knots = np.append(knots, inner)
+            knots = np.r_[knots, inner.ravel(), self.values[tails]]
         return self.through(knots, steps)
 
     def through(self, knots: Array, steps: Sequence[tuple[float, float]] = ()) -> Knots:
@@ -151,9 +149,9 @@ class Knots:
         if count > 2:
             places = _unit(self.knots)
             lengths = (np.diff(places) - _SPARSE * np.diff(self.ranks)).clip(0)
-            if (is_lone := self._is_lone(places, lengths > 0)).any():
-                blocks["lone"] = (np.eye(count) - shares)[:, is_lone]
-                spectra["lone"] = "lone", np.ones(is_lone.sum())
+            if (lone := self._departures(places, lengths > 0)).size:
+                blocks["lone"] = lone - shares @ lone
+                spectra["lone"] = "lone", np.ones(lone.shape[1])
             walk = np.sqrt(np.diff(self.ranks) + lengths) * np.tri(count, count - 1, -1)
             measure = shares + np.convolve(lengths, [0.5, 0.5])
             waves, rough = principal_functions(walk, measure / measure.sum())
@@ -176,12 +174,16 @@ class Knots:
             spread[kind][owners == block] = variances
         return Basis(np.hstack(list(blocks.values())), spread)
 
-    def _is_lone(self, places: Array, is_sparse: Array) -> Array:
-        """Which knots are in a gap or a long tail, given which intervals have few rows."""
+    def _departures(self, places: Array, is_sparse: Array) -> Array:
+        """A column for each knot in a gap, and one for each very long tail.
+
+        ``is_sparse`` says which of the intervals between the knots' ``places`` have few rows.
+        """
         is_low, is_high = self.ranks < _TAIL, self.ranks > 1 - _TAIL
         in_gap = np.r_[False, is_sparse] & np.r_[is_sparse, False] & ~is_low & ~is_high
-        upper = is_high & (places[~is_high].max(initial=0) < 1 - _FAR)
-        return in_gap | upper | (is_low & (places[~is_low].min(initial=1) > _FAR))
+        tails = np.column_stack([places[~is_low].min() - places, places - places[~is_high].max()])
+        tails = tails[:, tails.max(axis=0) > _FAR].clip(0)
+        return np.hstack([np.eye(len(places))[:, in_gap], np.sqrt(tails / tails.max(axis=0))])
 
     def margin(self) -> tuple[Array, Array]:
         """The functions from which a pair is built, and their variances."""

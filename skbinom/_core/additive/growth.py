@@ -37,8 +37,8 @@ _CELL_EVIDENCE, _CELLS_OVER_PAIR = 8.0, 1.5
 _CELL_TERMS, _FEWEST_CELLS = 4, 100
 # A number may get cells if it has over so many values, and so many distinct rows for each.
 _FEW_VALUES, _ROWS_PER_VALUE = 20, 1.5
-# A curve is offered a step and four times its knots once it uses this share of them.
-_CROWDED, _REFINEMENT = 0.2, 4
+# A round offers a step to so many curves, and four times the knots if they use this share of theirs.
+_CURVES, _CROWDED, _REFINEMENT = 4, 0.2, 4
 # The search adds no terms to a model that has this many coefficients in its Gram matrix.
 _SEARCH_BUDGET = 2000
 
@@ -59,6 +59,8 @@ class Search:
 
     def __init__(self, plan: Plan, sample: Data, whole: Data) -> None:
         self.plan, self.sample, self.whole, self.n_pairs = plan, sample, whole, 0
+        self.seeks_joint = plan.n_pairs != 0
+        """Whether to try terms of several columns, as until a round finds none."""
         self.ranked = cache(lambda j: Ranked.of(sample.columns[j]))
         factors = (j for j, p in plan.profiles.items() if not isinstance(p, Distribution))
         self.once = [term for j in factors if (term := Once.of(j, whole))]
@@ -77,7 +79,8 @@ class Search:
         is_forced, most = plan.n_pairs is not None, plan.n_pairs
         most = _MAX_PAIRS if most is None else most
         paired = [j for j in sizes if is_pairable(plan.profiles[j])][:_PAIRED_COLUMNS]
-        ranking = self._ranking(stage, sorted(paired)) if self.n_pairs < most else {}
+        seeks_pairs = self.seeks_joint and self.n_pairs < most
+        ranking = self._ranking(stage, sorted(paired)) if seeks_pairs else {}
 
         score, offered = rows.score.copy(), self._cell_sets(stage, list(sizes), ranking, least)
         cells = select_cells(offered, self.ranked, score, rows.information, self.whole)
@@ -87,7 +90,7 @@ class Search:
         candidates += self._curves(stage, score) if room > 0 else []
         known = {tuple(sorted(t.inputs)) for t in (*stage.terms, *(new.term for new in found))}
         likely = [
-            p for p, e in ranking.items() if p not in known and (e > _LEAST_EVIDENCE or is_forced)
+            p for p, e in ranking.items() if p not in known and (e > max(_LEAST_EVIDENCE, least / 2) or is_forced)
         ]
         for a, b in likely[: SHORTLIST if room > 0 or is_forced else 0]:
             axes = pair_axes(plan.profiles[a], plan.profiles[b])
@@ -104,6 +107,7 @@ class Search:
         for new in select(candidates, stage.z, stage.fit, stage.data.columns, score, accepts):
             found.append(new)
             self.n_pairs, room = self.n_pairs + (new.kind == "pair"), room - new.term.width
+        self.seeks_joint = any(len(new.term.inputs) > 1 for new in found)
         return found
 
     def ruled_columns(self, stage: Stage) -> list[int]:
@@ -145,7 +149,7 @@ class Search:
         """Sets of columns whose cells often recur, with the evidence that each needs."""
         known = {term.inputs for term in stage.terms if isinstance(term, Cells)}
         sets: set[tuple[int, ...]] = {(j,) for j in self.tied}
-        if self.plan.n_pairs is None:
+        if self.seeks_joint and self.plan.n_pairs is None:
             n_rows = len(self.sample.repeats)
             sizes = {j: len(self.ranked(j).values) for j in columns}
             crossed = sorted([j for j in columns if 2 * sizes[j] < n_rows][:_CROSSED_COLUMNS])
@@ -171,7 +175,7 @@ class Search:
                 can_grow = j in self.plan.refinable and count < size_of(self.plan.profiles[j])
                 if can_grow and edf > 2:
                     crowded.append((edf / count, j, axis))
-        for share, j, axis in sorted(crowded, reverse=True)[:SHORTLIST]:
+        for share, j, axis in sorted(crowded, reverse=True)[:_CURVES]:
             profile, count = self.plan.profiles[j], len(axis.knots)
             assert isinstance(profile, Distribution)
             if step := self._step(j, score, stage.fit.rows.information, share * count):

@@ -27,13 +27,13 @@ from .stage import Stage
 _MAX_RULES, _MAX_CONDITIONS = 2000, 6
 _N_FOLDS = 5
 # Folds are fitted until they have seen this many rows together, but at least two.
-_ROWS_OF_FOLDS = 60_000
+_ROWS_OF_FOLDS = 45_000
 # A table with fewer of the rarer outcome cannot show what rules are worth.
 _FEWEST_EVENTS = 50
 # The penalty, as the z statistic that a new rule needs, and the rounds and trees at each.
-_THRESHOLDS, _ROUNDS, _TREES = 3.5 * 0.87 ** np.arange(24), 2, 4
+_THRESHOLDS, _ROUNDS, _TREES = 3.2 * 0.87 ** np.arange(24), 2, 4
 # A tree has so many splits, each the best of so many cuts in this share of the columns.
-_SPLITS, _CUTS, _COLUMN_SHARE = 31, 4, 0.6
+_SPLITS, _CUTS, _COLUMN_SHARE = 31, 3, 0.6
 # A rule's information is taken to be greater by one even trial's, its penalty eases by this share
 # for each unit of its coefficient, and it has a normal prior of this precision as well.
 _PRIOR_WEIGHT, _EASING, _RIDGE = 0.25, 0.35, 0.8
@@ -46,7 +46,7 @@ _LONGEST_STEP = 4.0
 # The search ends after so many penalties without a gain, once it has so many rules.
 _PATIENCE, _ENOUGH_RULES = 2, 300
 # Rules are kept if they save this share of the held-out loss, and this much log-likelihood.
-_LEAST_SHARE, _LEAST_GAIN = 0.003, 2.0
+_LEAST_SHARE, _LEAST_GAIN = 0.003, 4.0
 
 
 class Table(NamedTuple):
@@ -137,8 +137,8 @@ def find_rules(
     for threshold in _THRESHOLDS:
 
         def continued(fold: Fold, threshold: float = threshold) -> None:
+            fold.step(factor, precision)
             for _ in range(_ROUNDS):
-                fold.step(factor, precision)
                 fold.add_rules(table, threshold)
 
         list(thread_map(continued, folds, work=table.ranks.size * _TREES * _CUTS * _MAX_CONDITIONS))

@@ -17,12 +17,12 @@ MAX_COEFFICIENTS = 5000
 # search gives more to those that need them.
 _FEWEST_KNOTS, _STARTING_KNOTS = 6, 20
 # The knots of all curves together, at the start.
-_KNOT_BUDGET = 600
+_KNOT_BUDGET = 500
 # The levels of the factors in the Gram matrix, besides one wide factor.
 _LEVEL_BUDGET = 600
 # Eliminating that one takes its levels times the square of the other coefficients. This much is
 # allowed for each row, within these limits.
-_WORK_PER_ROW, _ELIMINATION_BUDGET = 1000, (2**28, 2**31)
+_WORK_PER_ROW, _ELIMINATION_BUDGET = 1000, (2**26, 2**30)
 # The cells of a pair of numbers, and the fewest knots on a side of any pair.
 _PAIR_CELLS, _PAIR_KNOTS = 100, 4
 # The cells of a pair of factors, and the most levels on a side of any pair.

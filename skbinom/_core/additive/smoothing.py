@@ -36,7 +36,7 @@ _MEANS = {
     "spiky": -8.0,
 }
 _OTHER_MEAN = -4.0
-_MODEL_SD, _KIND_SD, _TERM_SD, _OWN_SD = 1.5, 1.5, 1.2, 1.0
+_MODEL_SD, _KIND_SD, _TERM_SD, _OWN_SD = 1.5, 1.5, 1.2, 1.3
 # A gain in log marginal likelihood that moves no prediction by a tenth of its standard error.
 _TOLERANCE = 0.02
 # A climb also ends once it gains under this share of the likelihood. Backfitting may gain this many
@@ -48,7 +48,7 @@ _MAX_GRAMS = 100
 _MAX_HALVINGS = 30
 # A Gram matrix serves until this share of the rows' weights has moved, or one that matters has
 # grown by this factor, beyond which Newton's steps would overshoot.
-_DRIFT, _GROWTH, _NEGLIGIBLE_WEIGHT = 0.02, 1.5, 1e-4
+_DRIFT, _GROWTH, _NEGLIGIBLE_WEIGHT = 0.04, 1.5, 1e-4
 # The bases overlap, so that only the prior identifies them. It must not be lost in rounding.
 _LEAST_PRECISION = 1e-11
 # Of the normal distribution. With the variances at their modes, bands miss a step in a small table.
@@ -137,13 +137,13 @@ class Working:
         root, own = (factorize(plus_diagonal(factor.matrix, change)) or factor).root()
         return np.hstack([root, self.factor.solve(pulls.T @ spread.T)]), own
 
-    def improved(self, longest: float) -> Working:
-        """After one step of at most this length; itself if there is little to gain."""
+    def improved(self, longest: float, least: float) -> Working:
+        """After one step of at most this length; itself if the gain is under ``least``."""
         gradient, curvature, _ = self._derivatives()
         step = np.linalg.solve(curvature, gradient)
         step *= longest / np.abs(step).max(initial=longest)
         gain = step @ gradient / 2
-        while gain > _TOLERANCE:
+        while gain > least:
             trial = Working(self.prior, self.gram, self.response, self.log_variances + step)
             if trial.value > self.value:
                 return trial
@@ -186,11 +186,12 @@ def smooth(
     gram = Gram(z, rows.information)
     longest, last_move = _MAX_LOG_STEP, np.zeros(len(log_variances))
     for n_iter in range(1, _MAX_GRAMS + 1):
+        enough = _TOLERANCE * (5 + len(log_variances) / 10) - _RELATIVE_TOLERANCE * rows.value
         gram, prior = gram.at(rows.information), prior.at(coefficients)
         response = gram.matrix @ coefficients + z.project(rows.score)
         working = first = Working(prior, gram.matrix, response, log_variances)
         for _ in range(_STEPS_PER_GRAM if smooths else 0):
-            working, earlier = working.improved(longest), working
+            working, earlier = working.improved(longest, enough / 2), working
             if working is earlier:
                 break
         # The working model changes with the weights, and near separation the two can cycle.
@@ -210,7 +211,6 @@ def smooth(
                 break
             step, eta_step = step / 2, eta_step / 2
         rows, more = backfit.sweep(family, block, rows, smooths)
-        enough = 5 * _TOLERANCE - _RELATIVE_TOLERANCE * rows.value
         if max(gain, working.value - first.value, more / _SWEEP_SLACK) < enough:
             return Smoothed(coefficients, rows, gram, working, n_iter, True)
     return Smoothed(coefficients, rows, gram, working, _MAX_GRAMS, False)

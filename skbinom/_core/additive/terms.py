@@ -21,7 +21,7 @@ FIRST_LOG_VARIANCE = -3.5
 # ones do through their difference, would not be noticed from small variances.
 _LOOSE = {"line": 2.0, "levels": -1.0}
 # A pair keeps this many of its products. The rest have little prior variance.
-_PRODUCTS = 64
+_PRODUCTS = 56
 
 Strand: TypeAlias = tuple[Any, Any, Any]
 """For each row: a node, the row's weight on it, and its weight on the next node."""
@@ -51,10 +51,8 @@ class Term:
             columns, axes = columns[::-1], axes[::-1]
         (first, one), (second, other) = (axis.margin() for axis in axes)
         table, spectrum = np.kron(first, second), np.kron(one, other)
-        if isinstance(axes[1], Knots):
-            kept = np.argsort(spectrum, kind="stable")[::-1][: max(_PRODUCTS, 2 * len(one))]
-            table, spectrum = table[:, kept], spectrum[kept]
-        return cls(tuple(columns), tuple(axes), table, {"pair": spectrum})
+        kept = np.argsort(spectrum, kind="stable")[::-1][: max(_PRODUCTS, 2 * len(one), len(other))]
+        return cls(tuple(columns), tuple(axes), table[:, kept], {"pair": spectrum[kept]})
 
     @property
     def n_nodes(self) -> int:
