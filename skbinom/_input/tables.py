@@ -44,6 +44,10 @@ class Table:
             self._columns[j] = read_values(self._stored(j), self.names[j] if self.names else j)
         return self._columns[j]
 
+    def forget(self) -> None:
+        """Free the columns that have been read."""
+        self._columns.clear()
+
     def _stored(self, j: int) -> Any:
         X = self.source
         if isinstance(X, pd.DataFrame):

@@ -28,7 +28,7 @@ class Backfit:
 
     def __init__(self, states: Sequence[State], columns: Sequence[Any]) -> None:
         self.states = list(states)
-        self.nodes = [next(state.term.strands(columns))[0] for state in states]
+        self.nodes = [next(state.term.strands(columns))[0].astype(np.int32) for state in states]
 
     def eta(self) -> Any:
         return sum(s.coefficients[node] for s, node in zip(self.states, self.nodes, strict=True))

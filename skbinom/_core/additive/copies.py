@@ -47,9 +47,8 @@ def are_copies(data: Data, columns: Iterable[Array]) -> bool:
     return False
 
 
-def common_weight(data: Data) -> int:
+def common_weight(counts: Array) -> int:
     """A number that divides all the counts, which chance would not give: a weight on every row."""
-    counts = np.r_[data.successes, data.failures]
     if np.count_nonzero(counts) < _MANY_COUNTS or (counts != counts.round()).any():
         return 1
     return int(np.gcd.reduce(counts.astype(np.int64)))

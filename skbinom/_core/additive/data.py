@@ -30,8 +30,11 @@ class Data(NamedTuple):
         columns = [column[rows] for column in self.columns]
         return Data(columns, self.successes[rows], self.failures[rows], offset, self.repeats[rows])
 
-    def scaled(self, share: float) -> Data:
-        return self._replace(successes=share * self.successes, failures=share * self.failures)
+    def scaled(self, of_failures: float, of_successes: float) -> Data:
+        if of_failures == of_successes == 1:
+            return self
+        failures, successes = of_failures * self.failures, of_successes * self.successes
+        return self._replace(successes=successes, failures=failures)
 
     def shifted(self, eta: Array) -> Data:
         return self._replace(offset=eta if self.offset is None else self.offset + eta)

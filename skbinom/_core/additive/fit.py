@@ -40,7 +40,8 @@ class Smoother:
 
     def __call__(self, data: Data, states: Sequence[State], smooths: bool = True) -> Stage:
         for left in reversed(range(_RESCALINGS)):
-            stage = Stage(self.family, data.scaled(1 / self.dispersion), states, smooths)
+            share = 1 / self.dispersion
+            stage = Stage(self.family, data.scaled(share, share), states, smooths)
             self.n_iter += stage.fit.n_iter
             self.advance()
             if not (smooths and left and data.repeats.max() > 1):

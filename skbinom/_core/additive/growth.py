@@ -25,7 +25,7 @@ _PAIR_LEVEL = 0.04
 # More knots cost only time, so weaker evidence will do. A step's place was chosen for its size.
 _LEVELS = {"rough": 0.05, "step": 1e-5, "line": 0.005}
 # Nor is a term added unless it gains this share of the likelihood.
-_LEAST_SHARE = 3e-4
+_LEAST_SHARE = 6e-4
 _MAX_PAIRS = 20
 # The pairs that a round tests, and the rough log Bayes factor that one needs to be among them.
 SHORTLIST, _LEAST_EVIDENCE = 10, 1.5
@@ -90,7 +90,9 @@ class Search:
         candidates += self._curves(stage, score) if room > 0 else []
         known = {tuple(sorted(t.inputs)) for t in (*stage.terms, *(new.term for new in found))}
         likely = [
-            p for p, e in ranking.items() if p not in known and (e > max(_LEAST_EVIDENCE, least / 2) or is_forced)
+            p
+            for p, e in ranking.items()
+            if p not in known and (e > max(_LEAST_EVIDENCE, least / 2) or is_forced)
         ]
         for a, b in likely[: SHORTLIST if room > 0 or is_forced else 0]:
             axes = pair_axes(plan.profiles[a], plan.profiles[b])

@@ -1,5 +1,7 @@
-"""Compiled passes over strands. Row ``i`` of strand ``s`` puts ``low[s, i]`` on the node
-``node[s, i]`` and ``high[s, i]`` on the next. Importing this module loads Numba."""
+"""Compiled passes over strands, in which a row puts one weight on a node and one on the next.
+
+Importing this module loads Numba.
+"""
 
 import numpy as np
 
@@ -8,7 +10,7 @@ from ..compiling import compiled
 from .rule_loops import WORD, add_rules, descend, grow_tree  # noqa: F401
 
 Strands = tuple[Array, Array, Array]
-"""``node``, ``low`` and ``high``, each with a row for each strand."""
+"""Each strand's nodes, rows of weights, and which two of those rows each strand has."""
 
 # The strands of this many rows stay in cache while every pair of them is visited.
 _RUN = 1024
@@ -67,9 +69,10 @@ def add_products(
 @compiled()
 def _spills(strands: Strands, start: int, stop: int) -> list[np.bool_]:
     """Whether each strand reaches a next node, as those of factors and of whole numbers do not."""
-    return [strands[2][s, start:stop].any() for s in range(len(strands[2]))]
+    return [_run(strands, s, start, stop)[2].any() for s in range(len(strands[0]))]
 
 
 @compiled(inline="always")
 def _run(strands: Strands, s: int, start: int, stop: int) -> Strands:
-    return strands[0][s, start:stop], strands[1][s, start:stop], strands[2][s, start:stop]
+    nodes, weights, owned = strands
+    return nodes[s, start:stop], weights[owned[s, 0], start:stop], weights[owned[s, 1], start:stop]

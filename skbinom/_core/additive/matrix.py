@@ -88,28 +88,41 @@ class Group:
         self.n_nodes = self.nodes[-1].stop + 1
         self.owned = spans([term.count_strands(columns) for term in terms])
         """Each term's strands."""
-        shape = self.owned[-1].stop, n_rows
-        node, low, high = self.strands = (
-            np.empty(shape, np.uint32),
-            np.empty(shape, np.float32),
-            np.empty(shape, np.float32),
+        nodes = np.empty(
+            (self.owned[-1].stop, n_rows), np.uint16 if self.n_nodes < 2**16 else np.uint32
         )
+        # Weights that are 0 or 1 in every row, as a factor's are, share the first two rows.
+        places, size = np.empty((len(nodes), 2), np.intp), 2
+        first = [column[:1] for column in columns]
+        for term, own in zip(terms, self.owned, strict=True):
+            for side, weight in enumerate(next(term.strands(first))[1:]):
+                count = (own.stop - own.start) * np.ndim(weight)
+                places[own, side] = range(size, size + count) if count else weight
+                size += count
+        weights = np.empty((size, n_rows), np.float32)
+        weights[0], weights[1] = 0, 1
+        self.strands = nodes, weights, places
 
         def fill(k: int) -> None:
-            for s, strand in enumerate(terms[k].strands(columns), self.owned[k].start):
-                node[s], low[s], high[s] = strand
-                node[s] += self.nodes[k].start
+            for s, (node, *pair) in enumerate(terms[k].strands(columns), self.owned[k].start):
+                nodes[s] = node
+                nodes[s] += self.nodes[k].start
+                weights[places[s, 0]], weights[places[s, 1]] = pair
 
         self.parts = chunks(n_rows, 1, _PART)
-        list(thread_map(fill, range(len(terms)), work=node.size))
+        list(thread_map(fill, range(len(terms)), work=nodes.size))
 
     def times(self, b: Array, term: int | None = None) -> Array:
         """``Z b``, or one term's share of it."""
         values, out = np.zeros(self.n_nodes), np.zeros(self.n_rows)
         for k in range(len(self.terms)) if term is None else [term]:
-            table, own = self.terms[k].table, b[self.slices[k]]
-            values[self.nodes[k]] = own if table is None else table @ own
-        strands = self.strands if term is None else tuple(v[self.owned[term]] for v in self.strands)
+            table, part = self.terms[k].table, b[self.slices[k]]
+            values[self.nodes[k]] = part if table is None else table @ part
+        (nodes, weights, places), own = (
+            self.strands,
+            slice(None) if term is None else self.owned[term],
+        )
+        strands = nodes[own], weights, places[own]
 
         def fill(rows: slice) -> None:
             compiled_loops().add_values(strands, rows.start, values, out[rows])

@@ -210,6 +210,7 @@ def smooth(
                 coefficients, rows = coefficients + step, trial
                 break
             step, eta_step = step / 2, eta_step / 2
+        del trial, eta_step
         rows, more = backfit.sweep(family, block, rows, smooths)
         if max(gain, working.value - first.value, more / _SWEEP_SLACK) < enough:
             return Smoothed(coefficients, rows, gram, working, n_iter, True)

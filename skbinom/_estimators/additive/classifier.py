@@ -155,10 +155,10 @@ class BinomialAdditiveClassifier(LinkClassifier):
             y, sample_weight, table.source, self.weight_type, self.formula
         )
         weights, is_grouped = class_weights(self.class_weight, response), response.form != "labels"
-        outline, n_pairs, seen = self._outline(table, response)
+        outline, seen = self._outline(table, response, response.trials)
         inputs = outline.inputs
         data, shift = seen.effective(weights or (1, 1), link.canonical and not inputs.plain_terms)
-        terms, plan = outline.start(data, n_pairs)
+        terms, plan = outline.start(data)
         terms = after_plain_fit(terms, inputs, table, response, link)
         model, eta = fit_additive(Binomial(link), data, terms, plan)
         model, eta = replace(model, constant=model.constant + shift), eta[seen.patterns] + shift
@@ -209,34 +209,33 @@ class BinomialAdditiveClassifier(LinkClassifier):
         return self
 
     def _outline(
-        self, table: Table, response: Response
-    ) -> tuple[Outline, int | None, Observations]:
-        """The model's inputs, the number of pairs to search for, and the distinct rows."""
+        self, table: Table, response: Response, trials: Array
+    ) -> tuple[Outline, Observations]:
+        """The model's inputs, as rows with these trials show them, and the distinct rows."""
+        is_grouped = trials.max() > 1 and response.form != "labels"
+        outline = Outline(table, None if (trials == 1).all() else trials, is_grouped)
+        if self.formula is None:
+            outline.add_columns(self.offset)
+        else:
+            outline.add_formula(self.formula, self.offset)
+        outline.add_pairs(self.interactions)
+        plain, offset = outline.inputs.read_linear(table, warn=False)
+        if offset is not None:
+            sums = offset_sums(Part(None, response.successes, response.failures, offset))
+            check_offset(sums, str(outline.inputs.offset_name))
+        seen = Observations.of(outline.columns + plain, offset, response)
+        # The distinct rows take the place of the table's, which need not be held twice.
+        outline.columns.clear()
+        table.forget()
 
-        def read(trials: Array) -> tuple[Outline, int | None, Observations]:
-            is_grouped = trials.max() > 1 and response.form != "labels"
-            outline = Outline(table, None if (trials == 1).all() else trials, is_grouped)
-            if self.formula is None:
-                outline.add_columns(self.offset)
-            else:
-                outline.add_formula(self.formula, self.offset)
-            n_pairs = outline.add_pairs(self.interactions)
-            plain, offset = outline.inputs.read_linear(table, warn=False)
-            if offset is not None:
-                sums = offset_sums(Part(None, response.successes, response.failures, offset))
-                check_offset(sums, str(outline.inputs.offset_name))
-            columns, outline.columns = outline.columns + plain, []
-            return outline, n_pairs, Observations.of(columns, offset, response)
-
-        outline, n_pairs, seen = read(response.trials)
+        n_rows, repeats = len(seen.data.repeats), seen.data.repeats
         levels = [len(source.levels) for source in outline.inputs.inputs if source.is_factor]
-        if seen.has_copies and len(seen.first) in levels:
+        if n_rows in levels and repeats.max() == 1 and trials.sum() > n_rows:
             # Copies hid an identifier. Without it, rows can be equal that are no copies.
-            once = np.bincount(seen.first, minlength=len(response)) * 1.0
-            outline, n_pairs, merged = read(once)
+            outline, merged = self._outline(table, response, once := seen.originals(response))
             repeats = np.bincount(merged.patterns, once[response.trials > 0])
-            seen = merged._replace(data=merged.data._replace(repeats=repeats), effects=seen.effects)
-        return outline, n_pairs, seen
+            seen = Observations(merged.data._replace(repeats=repeats), merged.patterns, seen.effects)
+        return outline, seen
 
     def _from_format_2(self, state: dict[str, Any]) -> dict[str, Any]:
         return super()._from_format_2(state) | {"dispersion_": 1.0}

@@ -20,39 +20,35 @@ class Observations(NamedTuple):
     data: Data
     """In sorted order, so that no fit depends on the order of the table."""
     patterns: Array
-    """For each row that has trials, its place in ``data``."""
-    first: Array
-    """For each row of ``data``, a row of the table."""
+    """For each row of the table that has trials, its place in ``data``."""
     effects: Array
     """The design effects of failures and successes: how many count as one independent trial."""
-    has_copies: bool
 
     @classmethod
     def of(cls, columns: Sequence[Any], offset: Array | None, response: Response) -> Observations:
-        rows = np.arange(len(response)) if response.occupied is None else response.occupied
-        used = slice(None) if response.occupied is None else rows
+        used = slice(None) if response.occupied is None else response.occupied
+        rows = np.arange(len(response))[used]
         keys = [_key(column)[used] for column in (*columns, offset) if column is not None]
         frame = pd.DataFrame(dict(enumerate(keys)), pd.RangeIndex(len(rows)), copy=False)
         patterns = row_patterns(frame, sort=True)
         first = np.empty(patterns.max() + 1, np.intp)
         first[patterns] = rows
 
-        counts = np.array([response.failures[used], response.successes[used]])
+        counts = np.array([response.stored_failures[used], response.stored_successes[used]], float)
         weights = np.ones(len(rows))
         if response.sampling and response.frequency is not None:
             weights = response.frequency[used]
-        summed = (np.bincount(patterns, v) for v in (*counts[::-1], counts.sum(axis=0) / weights))
-        successes, failures, repeats = summed
+        failures, successes = (np.bincount(patterns, own) for own in counts)
+        unit = 1 if response.sampling else common_weight(np.r_[failures, successes])
+        repeats = np.bincount(patterns, counts.sum(axis=0) / (unit * weights)).round(6)
         kept = None if offset is None else offset[first]
-        data = Data([c[first] for c in columns], successes, failures, kept, repeats.round(6))
-        unit = 1 if response.sampling else common_weight(data)
-        data = data._replace(repeats=data.repeats / unit)
-        if are_copies(data, (_key(column) for column in data.columns)):
+        data = Data([column[first] for column in columns], successes, failures, kept, repeats)
+        if are_copies(data, map(_key, data.columns)):
             effects = np.array([copies_per_row(failures), copies_per_row(successes)])
-            return cls(data._replace(repeats=np.ones(len(first))), patterns, first, effects, True)
+            return cls(data._replace(repeats=np.ones(len(first))), patterns, effects)
         # Kish's (1965) design effect.
-        effects = unit * np.nan_to_num(counts @ weights / counts.sum(axis=1), nan=1.0)
-        return cls(data, patterns, first, effects, unit == repeats.max() > 1)
+        kish = np.nan_to_num(counts @ weights / counts.sum(axis=1), nan=1.0)
+        return cls(data, patterns, unit * kish)
 
     @property
     def design_effect(self) -> float:
@@ -60,19 +56,23 @@ class Observations(NamedTuple):
         totals = np.array([self.data.failures.sum(), self.data.successes.sum()])
         return float(totals.sum() / (totals / self.effects).sum())
 
+    def originals(self, response: Response) -> Array:
+        """A trial for one row of the table in each pattern, and none for its copies."""
+        first = np.unique(self.patterns, return_index=True)[1]
+        rows = first if response.occupied is None else response.occupied[first]
+        return np.bincount(rows, minlength=len(response)) * 1.0
+
     def effective(self, class_weights: Sequence[float], shifts: bool) -> tuple[Data, float]:
         """Counts with the information that the rows have, and what to add to their intercept.
 
         Under the logit, a weight on an outcome only ``shifts`` the intercept. Each outcome then
         keeps its own effective size, and a fit to upsampled rows is that to the originals.
         """
-        counts = np.array([self.data.failures, self.data.successes]) * np.vstack(class_weights)
-        effects = self.effects * class_weights
+        data, effects = self.data, self.effects * class_weights
         if not shifts:
-            effects = np.full(2, np.average(effects, weights=counts.sum(axis=1)))
-        failures, successes = counts / effects[:, None]
-        data = self.data._replace(successes=successes, failures=failures)
-        return data, float(np.log(effects[1] / effects[0]))
+            totals = np.multiply([data.failures.sum(), data.successes.sum()], class_weights)
+            effects = np.full(2, np.average(effects, weights=totals))
+        return data.scaled(*class_weights / effects), float(np.log(effects[1] / effects[0]))
 
 
 def _key(column: Any) -> Array:

@@ -37,6 +37,8 @@ class Outline:
         """Where the formula gives their number."""
         self.through_plain: set[int] = set()
         """Inputs of pairs whose own effect is a plain term."""
+        self.n_pairs: int | None = 0
+        """How many pairs to search for; None for all the joint terms that matter."""
         self.ignored: dict[str, str] = {}
         """The columns that get no term, with the reasons."""
 
@@ -115,10 +117,11 @@ class Outline:
             return len(self.columns) - 1
         return None
 
-    def add_pairs(self, interactions: Any) -> int | None:
-        """Add any listed pairs. Returns how many to search for; None for all that matter."""
+    def add_pairs(self, interactions: Any) -> None:
+        """Add any listed pairs, or note how many to search for."""
         if isinstance(interactions, str) and interactions == "auto":
-            return None if self.inputs.formula is None else 0
+            self.n_pairs = None if self.inputs.formula is None else 0
+            return
         if isinstance(interactions, Integral):
             check_count("interactions", interactions, 0)
             if (count := min(int(interactions), comb(len(self.columns), 2))) > MAX_PAIRS:
@@ -126,7 +129,8 @@ class Outline:
                     f"interactions={interactions} asks for more than the limit of {MAX_PAIRS} "
                     "pairs. Use 'auto', which also finds the small effects of many more."
                 )
-            return count
+            self.n_pairs = count
+            return
         if not isinstance(interactions, list | tuple | np.ndarray) or not all(
             isinstance(pair, list | tuple | np.ndarray) and len(pair) == 2 for pair in interactions
         ):
@@ -141,7 +145,6 @@ class Outline:
             if found[0] == found[1]:
                 raise ValueError(f"interactions has {pair!r}. A pair needs two different columns.")
             self.names.setdefault(key := tuple(sorted(found)), self.pair_name(key))  # type: ignore
-        return 0
 
     def _paired(self, key: Any) -> int | None:
         labels = self.table.labels
@@ -158,7 +161,7 @@ class Outline:
     def pair_name(self, inputs: tuple[int, ...]) -> str:
         return ":".join(self.inputs.inputs[j].name for j in inputs)
 
-    def start(self, data: Data, n_pairs: int | None) -> tuple[list[Term], Plan]:
+    def start(self, data: Data) -> tuple[list[Term], Plan]:
         """Main effects, plain terms and then pairs, and what the search may add to them."""
         inputs, trials = self.inputs.inputs, data.trials
 
@@ -175,9 +178,8 @@ class Outline:
         pairs = [key for key in self.names if len(key) == 2]
         terms += [Term.pair(key, pair_axes(*(profiles[j] for j in key))) for key in pairs]
         curves = {j for j, profile in profiles.items() if isinstance(profile, Distribution)}
-        return terms, Plan(
-            profiles, frozenset(curves - self.knots.keys() - self.through_plain), n_pairs
-        )
+        refinable = frozenset(curves - self.knots.keys() - self.through_plain)
+        return terms, Plan(profiles, refinable, self.n_pairs)
 
     def name_of(self, term: Term) -> str:
         key = tuple(sorted(term.inputs))
