@@ -1,6 +1,7 @@
 """The additive model's speed, on raw tables. The models differ, so no errors are shown."""
 
 import shutil
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from skbinom import BinomialAdditiveClassifier
 
 from . import additive_peers as models
+from .additive_tables import SIX, flights, load
 from .race import Race, Timed
 
 
@@ -38,9 +40,13 @@ def fitting(model, X, y):
     return fit
 
 
+def fit_lightgbm(X, y):
+    models.stopped_lightgbm(models.for_lightgbm(X), y)
+
+
 def races(quick):
-    for table in models.SIX[-1:] if quick else models.SIX:
-        X, y = models.load(*table)
+    for table in SIX[-1:] if quick else SIX:
+        X, y = load(*table)
         name = f"{table[1]}, {len(X):,} x {X.shape[1]}"
         ours, peer = fitting(BinomialAdditiveClassifier(), X, y), fitting(models.make_ebm(), X, y)
         # The first fit of a process loads the compiled loops.
@@ -51,12 +57,25 @@ def races(quick):
             peers = {"bam": lambda X=X, y=y: Timed(models.timed_bam(X, y, X[:2]).seconds, None)}
             yield Race(f"Additive without pairs, {name}", ours, peers, 2, once=True)
 
-    X, y = mixed_table(20_000 if quick else 1_000_000)
-    yield Race(
-        f"Additive with pairs, {len(X):,} x {X.shape[1]}",
-        fitting(BinomialAdditiveClassifier(), X, y),
-        {"histogram boosting": fitting(HistGradientBoostingClassifier(random_state=0), X, y)},
-        0.5,
-        data_bytes=X.memory_usage().sum(),
-        once=True,
-    )
+    # Each large race has a twin with a tenth of the rows, to show how the time grows.
+    late = flights()
+    for every in (100,) if quick else (10, 1):
+        X, y = (values[::every] for values in late)
+        yield Race(
+            f"Additive with pairs, flights, {len(X):,} x {X.shape[1]}",
+            fitting(BinomialAdditiveClassifier(), X, y),
+            {"LightGBM, one fit stopped early": partial(fit_lightgbm, X, y)},
+            2,
+            data_bytes=X.memory_usage(deep=True).sum(),
+            once=True,
+        )
+    for n_rows in (20_000,) if quick else (100_000, 1_000_000):
+        X, y = mixed_table(n_rows)
+        yield Race(
+            f"Additive with pairs, {len(X):,} x {X.shape[1]}",
+            fitting(BinomialAdditiveClassifier(), X, y),
+            {"histogram boosting": fitting(HistGradientBoostingClassifier(random_state=0), X, y)},
+            0.5,
+            data_bytes=X.memory_usage().sum(),
+            once=True,
+        )

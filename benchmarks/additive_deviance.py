@@ -1,8 +1,7 @@
-"""Out-of-fold deviance on raw public tables: ``python -m benchmarks.additive_deviance``."""
+"""Out-of-fold deviance on raw tables: ``python -m benchmarks.additive_deviance``."""
 
 import argparse
 import warnings
-from functools import partial
 
 import joblib
 import numpy as np
@@ -12,51 +11,56 @@ from sklearn.metrics import log_loss
 from sklearn.model_selection import StratifiedKFold
 
 from . import additive_peers as models
+from .additive_tables import GROUPS
 
-PEERS = {
-    "logistic": models.logistic,
-    "boosting": models.boosting,
-    "stopped early": partial(models.boosting, early_stopping=True),
-    "mgcv": models.bam,
-    "EBM": models.ebm,
-}
-# Below this, the columns give the outcome away. A deviance then shows only how far a model lets
-# its coefficients run, and its ratios would outweigh all other tables in a geometric mean.
-SEPARATED = 0.01
+PEERS = {"logistic": models.logistic, "LightGBM": models.bagged_lightgbm, "EBM": models.ebm}
+# A table with this many rows is scored on the first of its three folds.
+LARGE = 3000
 
 
-def deviance(model, table):
-    """Per row, in three folds."""
-    X, y = models.load(*table)
-    p = np.empty(len(y))
-    for train, test in StratifiedKFold(3, shuffle=True, random_state=0).split(X, y):
-        p[test] = model(X.iloc[train], y[train], X.iloc[test])
-    return 2 * log_loss(y, p)
+def deviance(model, group, name):
+    X, y = GROUPS[group][name]()
+    folds = list(StratifiedKFold(3, shuffle=True, random_state=0).split(X, y))
+    folds = folds[:1] if len(y) >= LARGE else folds
+    with warnings.catch_warnings(action="ignore"):
+        p = [model(X.iloc[train], y[train], X.iloc[test]) for train, test in folds]
+    return 2 * log_loss(np.concatenate([y[test] for _, test in folds]), np.concatenate(p))
 
 
-def peer_deviance(peer, table):
-    return deviance(PEERS[peer], table)
+def peer_deviance(peer, group, name):
+    return deviance(PEERS[peer], group, name)
+
+
+def summary(ratios):
+    """Of our deviance over each peer's."""
+    return pd.DataFrame(
+        {
+            "tables": len(ratios),
+            "geometric mean": gmean(ratios),
+            "median": ratios.median(),
+            "over 1% worse": (ratios > 1.01).sum(),
+            "worst": ratios.max(),
+        }
+    )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cache", help="a folder that keeps the peers' results, which take long")
     of_peer = joblib.Memory(parser.parse_args().cache, verbose=0).cache(peer_deviance)
-    warnings.simplefilter("ignore")
     results = pd.DataFrame.from_dict(
         {
-            table[1]: {peer: of_peer(peer, table) for peer in PEERS}
-            | {"skbinom": deviance(models.additive, table)}
-            for table in models.SIX + models.DOZEN
+            (group, name): {peer: of_peer(peer, group, name) for peer in PEERS}
+            | {"skbinom": deviance(models.additive, group, name)}
+            for group, tables in GROUPS.items()
+            for name in tables
         },
         orient="index",
     )
-    worst = results.skbinom / results.logistic
-    overlapping = results[results.min(axis=1) > SEPARATED]
-    results.loc["geometric mean"] = gmean(results)
-    results.loc["without separated"] = gmean(overlapping)
-    print(results.to_string(float_format="{:.4g}".format))
-    print(f"\nAt worst {worst.max():.3f} times the logistic model's, on {worst.idxmax()}.")
+    print(results.to_string(float_format="{:.4g}".format), end="\n\n")
+    ratios = results[list(PEERS)].rdiv(results.skbinom, axis=0)
+    groups = {group: ratios.loc[group] for group in GROUPS} | {"all": ratios}
+    print(pd.concat({name: summary(own) for name, own in groups.items()}).round(3).to_string())
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """The terms of an additive model: curves and levels with bands, and heat maps of pairs."""
 
+import textwrap
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -20,6 +21,8 @@ _MOST_LEVELS = 12
 # A number with no more values than this is drawn by its points.
 _FEW_VALUES = 4
 _LONGEST_LABEL = 20
+# The rules that a panel has room for, and the characters in one of their lines.
+_MOST_RULES, _RULE_WIDTH = 4, 46
 # Five labels with more characters than this run together under a panel.
 _SHORT_LABEL = 4
 
@@ -29,7 +32,7 @@ class TermDisplay(Display):
 
     A curve has its band, and a mark for each knot: knots are close where the rows are many. The
     effect of a missing value stands at its right. A pair is a heat map of what it adds to its two
-    columns' own effects, with a cell for each knot or level.
+    columns' own effects, with a cell for each knot or level. Of rules, the most important are shown.
 
     Attributes
     ----------
@@ -108,7 +111,9 @@ class TermDisplay(Display):
             spare.set_visible(False)
         for panel, (name, table) in zip(panels, self.tables.items(), strict=False):
             panel.set_title(text(name), fontsize="medium")
-            if table.index.nlevels == 2:
+            if table.attrs.get("kind") == "rules":
+                _rules(panel, table)
+            elif table.index.nlevels == 2:
                 _heat_map(panel, table)
             elif table.index.dtype.kind == "f" and table.index.notna().sum() > _FEW_VALUES:
                 _curve(panel, table)
@@ -154,6 +159,25 @@ def _levels(ax: Any, table: pd.DataFrame) -> None:
     ax.plot(table.estimate, rows, "o", color="C0", markersize=4)
     ax.set_yticks(rows, map(_label, table.index), fontsize="small")
     ax.set_ylim(len(table) - 0.5, -0.5)
+
+
+def _rules(ax: Any, table: pd.DataFrame) -> None:
+    """Each rule's words stand over its bar, since they are too long for an axis."""
+    first = table.iloc[:_MOST_RULES]
+    ax.set_xlabel(f"The first {len(first)} of {len(table):,} rules", fontsize="small")
+    ax.barh(np.arange(len(first)) + 0.85, first.estimate, 0.14, color="C0")
+    for k, rule in enumerate(first.index):
+        words = textwrap.fill(rule, _RULE_WIDTH, max_lines=3, placeholder=" …")
+        ax.text(
+            0.02,
+            k + 0.74,
+            text(words),
+            transform=ax.get_yaxis_transform(),
+            va="bottom",
+            fontsize="x-small",
+        )
+    limit = 1.1 * first.estimate.abs().max()
+    ax.set(xlim=(-limit, limit), ylim=(len(first) + 0.05, 0), yticks=[])
 
 
 def _heat_map(ax: Any, table: pd.DataFrame) -> None:

@@ -179,6 +179,20 @@ def test_a_formula_picks_terms():
     assert len(model.term_table("s(x, k=5)")) == 5
 
 
+@pytest.mark.parametrize("unit", [1e300, 1e-310, 1.7e308])
+def test_a_column_may_have_any_scale(unit):
+    X, y, _ = table(500)
+    X = X[["x", "z"]] / X[["x", "z"]].abs().max()
+    expected = Additive().fit(X, y).predict_linear(X)
+    assert_allclose(Additive().fit(X * unit, y).predict_linear(X * unit), expected, atol=1e-6)
+
+
+def test_wild_values_leave_the_other_rows_alone():
+    X, y, eta = table()
+    X.loc[:2, "x"] = 1e300, -1e300, 1e-310
+    assert np.abs(Additive().fit(X, y).predict_linear(X) - eta)[3:].mean() < 0.25
+
+
 def test_separated_data_give_a_finite_fit():
     X, _, _ = table(300)
     for y in (X.x > 0, X.g == "a"):
@@ -188,11 +202,14 @@ def test_separated_data_give_a_finite_fit():
         assert np.isfinite(model.predict_linear(X)).all()
 
 
-def test_a_number_that_is_a_code_gets_more_knots():
+def test_a_number_that_is_a_code_gets_an_effect_for_each_value():
     rng = np.random.default_rng(0)
     codes, effects = rng.integers(60, size=4000), rng.normal(size=60)
     model = Additive().fit(codes[:, None], rng.random(4000) < expit(effects[codes]))
-    assert np.corrcoef(model.term_table("x0").estimate, effects)[0, 1] > 0.9
+    values = np.arange(60.0)[:, None]
+    assert np.corrcoef(model.predict_linear(values), effects)[0, 1] > 0.9
+    assert model.term_table("cells(x0)").index.tolist() == [*range(60), "(other)"]
+    assert model.predict_linear(values + 0.5).std() < 0.3 * effects.std()
 
 
 def test_columns_that_matter_only_together():
@@ -210,6 +227,12 @@ def test_columns_that_matter_only_together():
         ({"link": "log"}, {}, "log link"),
         ({"interactions": "all"}, {}, "interactions='all'"),
         ({"interactions": [("x", "y")]}, {}, "names 'y'"),
+        (
+            {"interactions": 1000},
+            {f"u{j}": np.arange(100) % (j + 2) for j in range(9)},
+            "limit of 50",
+        ),
+        ({"class_weight": "even"}, {}, "class_weight='even'"),
         ({"interactions": -1}, {}, "too small"),
         ({"offset": "z"}, {"z": np.nan}, "offset 'z' is missing"),
         ({"formula": "(x | g)"}, {}, "random slope"),

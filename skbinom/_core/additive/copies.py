@@ -23,9 +23,9 @@ _MANY_COUNTS = 20
 _USUAL_SHARE = 0.98
 # Counts are taken as binomial unless a test at this level rejects that.
 _LEVEL = 1e-3
-# The dispersion is halved if it has this many degrees of freedom. In a small table a missing term
-# looks like overdispersion too, and the search must be able to find it.
-_FEW_DF = 10
+# The dispersion is halved at so many degrees of freedom, and 1 under so many. In a small table a
+# missing term looks like overdispersion too, and the search must be able to find it.
+_FEW_DF, _FEWEST_DF = 10, 3
 
 
 def are_copies(data: Data, columns: Iterable[Array]) -> bool:
@@ -73,6 +73,6 @@ def dispersion(rows: Rows, edf: float, scale: float = 1.0) -> float:
     expected = variances * weights
     df = left * expected.sum() ** 2 / (expected @ expected)
     ratio = scale * (rows.score**2 @ weights) / (left * expected.sum())
-    if not (df > 1 and ratio * df > special.chdtri(df, _LEVEL)):
+    if not (df > _FEWEST_DF and ratio * df > special.chdtri(df, _LEVEL)):
         return 1.0
     return max(float(ratio * df / (df + _FEW_DF)), 1.0)

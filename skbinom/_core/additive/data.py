@@ -33,7 +33,9 @@ class Data(NamedTuple):
     def scaled(self, of_failures: float, of_successes: float) -> Data:
         if of_failures == of_successes == 1:
             return self
-        failures, successes = of_failures * self.failures, of_successes * self.successes
+        # Rounding makes weights that cancel give exactly 1, and so the same knots.
+        failures = (of_failures * self.failures).astype(np.float32).astype(float)
+        successes = (of_successes * self.successes).astype(np.float32).astype(float)
         return self._replace(successes=successes, failures=failures)
 
     def shifted(self, eta: Array) -> Data:

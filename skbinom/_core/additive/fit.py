@@ -39,21 +39,31 @@ class Smoother:
         self.family, self.advance, self.dispersion, self.n_iter = family, advance, 1.0, 0
 
     def __call__(self, data: Data, states: Sequence[State], smooths: bool = True) -> Stage:
-        for left in reversed(range(_RESCALINGS)):
-            share = 1 / self.dispersion
-            stage = Stage(self.family, data.scaled(share, share), states, smooths)
-            self.n_iter += stage.fit.n_iter
-            self.advance()
-            if not (smooths and left and data.repeats.max() > 1):
-                break
+        stage = self._stage(data, states, smooths)
+        for _ in range(_RESCALINGS if smooths and data.repeats.max() > 1 else 0):
             found = dispersion(stage.fit.rows, sum(stage.edf().values()), self.dispersion)
             if abs(np.log(found / self.dispersion)) < np.log(_SAME_DISPERSION):
                 break
             self.dispersion, states = found, stage.states()
+            del stage
+            stage = self._stage(data, states)
         return stage
 
-    def first(self, data: Data, states: Sequence[State]) -> Stage:
-        """If curves pass through the counts, come down from the dispersion about a constant."""
+    def _stage(self, data: Data, states: Sequence[State], smooths: bool = True) -> Stage:
+        share = 1 / self.dispersion
+        stage = Stage(self.family, data.scaled(share, share), states, smooths)
+        self.n_iter += stage.fit.n_iter
+        self.advance()
+        return stage
+
+    def first(self, data: Data, states: Sequence[State], is_factorial: bool) -> Stage:
+        """The stage of the main effects, about which the dispersion is first measured.
+
+        In a table of factors it waits for the first pairs, since new rows share its cells. If
+        curves pass through the counts, it comes down from the dispersion about a constant.
+        """
+        if is_factorial:
+            return self._stage(data, states)
         stage = self(data, states)
         curves = (edf for term, edf in stage.edf().items() if "rough" in term.spectra)
         if data.repeats.max() == 1 or sum(curves) < _SATURATED * len(data.repeats):
@@ -81,7 +91,9 @@ def fit_additive(
     sample, rules = _sample(data), None
     with progress("Fitting") as bar:
         smoothed, search = Smoother(family, bar.update), Search(plan, sample, data)
-        stage = smoothed.first(sample, [*states, *map(State.new, search.subjects())])
+        stage = smoothed.first(
+            sample, [*states, *map(State.new, search.subjects())], search.is_factorial
+        )
         for _ in range(_ROUNDS + (plan.n_pairs or 0) // SHORTLIST):
             states = grown(_without_idle_cells(stage), found := search.round(stage))
             if not found and len(states) == len(stage.terms):

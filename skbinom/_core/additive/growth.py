@@ -24,7 +24,7 @@ from .terms import FIRST_LOG_VARIANCE, State, Term
 _PAIR_LEVEL = 0.04
 # More knots cost only time, so weaker evidence will do. A step's place was chosen for its size.
 _LEVELS = {"rough": 0.05, "step": 1e-5, "line": 0.005}
-# Nor is a term added unless it gains this share of the likelihood.
+# A term costs time for each row, so it must also gain this share of one trial's loss for each.
 _LEAST_SHARE = 6e-4
 _MAX_PAIRS = 20
 # The pairs that a round tests, and the rough log Bayes factor that one needs to be among them.
@@ -66,16 +66,27 @@ class Search:
         self.once = [term for j in factors if (term := Once.of(j, whole))]
         self.tied = [j for j in sorted(plan.refinable) if self._is_tied(j)]
 
+    @property
+    def is_factorial(self) -> bool:
+        """Whether pairs are sought, and the rows are cells of a few factors or coarse numbers."""
+        profiles, n_rows = self.plan.profiles.values(), len(self.sample.repeats)
+        numbers = (size_of(p) for p in profiles if isinstance(p, Distribution))
+        is_coarse = max(numbers, default=0) <= min(_FEW_VALUES, n_rows / 2)
+        return self.seeks_joint and len(profiles) > 1 and is_coarse
+
     def subjects(self) -> list[Term]:
         """Effects for the exact values of the number, if any, that best tells subjects apart."""
-        found = max(
-            ((roughness(self.ranked(j), self.sample), j) for j in self.tied), default=(0, 0)
-        )
-        return [Cells.of(found[1:], self.whole)] if found[0] > 1 else []
+        factors = (p for p in self.plan.profiles.values() if not isinstance(p, Distribution))
+        # A factor with as many levels does that already.
+        levels = max(map(size_of, factors), default=0)
+        finer = [j for j in self.tied if len(self.ranked(j).values) > levels]
+        best, j = max(((roughness(self.ranked(j), self.sample), j) for j in finer), default=(0, 0))
+        return [Cells.of((j,), self.whole)] if best > 1 else []
 
     def round(self, stage: Stage) -> list[Found]:
         plan, rows, sizes = self.plan, stage.fit.rows, self._effect_sizes(stage)
-        room, least = _SEARCH_BUDGET - dense_width(stage.z.terms), -_LEAST_SHARE * rows.value
+        room = _SEARCH_BUDGET - dense_width(stage.z.terms)
+        least = -_LEAST_SHARE * rows.value / max(stage.data.trials.mean(), 1)
         is_forced, most = plan.n_pairs is not None, plan.n_pairs
         most = _MAX_PAIRS if most is None else most
         paired = [j for j in sizes if is_pairable(plan.profiles[j])][:_PAIRED_COLUMNS]
@@ -163,8 +174,10 @@ class Search:
                 if np.prod([sizes[j] for j in own]) >= _FEWEST_CELLS
                 and n_rows * np.prod([chance[j] for j in own]) > 1
             }
+        numbers = {j for j, p in self.plan.profiles.items() if isinstance(p, Distribution)}
+        smooth = {pair: value for pair, value in ranking.items() if numbers.intersection(pair)}
         return {
-            own: max(_CELL_EVIDENCE, least, _CELLS_OVER_PAIR * ranking.get(own, 0.0))
+            own: max(_CELL_EVIDENCE, least, _CELLS_OVER_PAIR * smooth.get(own, 0.0))
             for own in sorted(sets - known)
         }
 

@@ -22,21 +22,15 @@ from ..model.family import Family, Rows
 from .backfit import Backfit
 from .terms import Term, spans
 
-# The log variances have a weak normal prior. It expects little curvature until the data show
+# The log variances have a normal prior. It expects lines and little curvature until the data show
 # some, keeps every variance finite, and lets terms learn from one another: each log variance
 # is its kind's mean plus a part for the model, for the kind, for the term and for itself.
-_MEANS = {
-    "levels": -2.0,
-    "step": -1.0,
-    "lone": -1.0,
-    "line": -2.5,
-    "rank": -5.0,
-    "rough": -4.5,
-    "smooth": -6.0,
-    "spiky": -8.0,
-}
+_MEANS = {"line": -2.5, "rank": -5.0, "smooth": -6.0, "rough": -4.5, "spiky": -8.0}
+_MEANS |= {"levels": -1.0, "step": -1.0, "lone": -1.0}
 _OTHER_MEAN = -4.0
 _MODEL_SD, _KIND_SD, _TERM_SD, _OWN_SD = 1.5, 1.5, 1.2, 1.3
+# Factors differ more than curves do: compare a sex with a family.
+_LEVELS_SD = 3.0
 # A gain in log marginal likelihood that moves no prediction by a tenth of its standard error.
 _TOLERANCE = 0.02
 # A climb also ends once it gains under this share of the likelihood. Backfitting may gain this many
@@ -70,7 +64,8 @@ class Prior:
             self.spectra[own, at] = np.reshape(list(term.spectra.values()), (-1, term.width))
         self.mean = np.array([_MEANS.get(kind, _OTHER_MEAN) for kind in kinds])
         covariance = _MODEL_SD**2 + _KIND_SD**2 * (kinds[:, None] == kinds)
-        covariance += _TERM_SD**2 * (owners[:, None] == owners) + _OWN_SD**2 * np.eye(len(kinds))
+        covariance += _TERM_SD**2 * (owners[:, None] == owners)
+        covariance += np.diag(np.where(kinds == "levels", _LEVELS_SD, _OWN_SD) ** 2)
         self.concentration = np.linalg.inv(covariance)
 
     def _fixed_at(self, coefficients: Array) -> Array:

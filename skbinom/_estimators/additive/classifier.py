@@ -203,6 +203,8 @@ class BinomialAdditiveClassifier(LinkClassifier):
             "record_": FitRecord(link, response.classes, True, None, is_grouped, **how),
             **statistics(model, link, response, eta),
         }
+        if weights is not None:
+            fitted["aic_"] = np.nan
         if table.names is not None:
             fitted["feature_names_in_"] = np.array(table.names, dtype=object)
         self._replace_fit(fitted)
@@ -234,7 +236,9 @@ class BinomialAdditiveClassifier(LinkClassifier):
             # Copies hid an identifier. Without it, rows can be equal that are no copies.
             outline, merged = self._outline(table, response, once := seen.originals(response))
             repeats = np.bincount(merged.patterns, once[response.trials > 0])
-            seen = Observations(merged.data._replace(repeats=repeats), merged.patterns, seen.effects)
+            seen = Observations(
+                merged.data._replace(repeats=repeats), merged.patterns, seen.effects
+            )
         return outline, seen
 
     def _from_format_2(self, state: dict[str, Any]) -> dict[str, Any]:

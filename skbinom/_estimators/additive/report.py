@@ -15,7 +15,7 @@ from ..._core.additive.rules import Rules
 from ..._core.additive.terms import Plain, Term
 from ..._report.summary import Summary, critical_value, listed
 from ..._typing import Array
-from .conditions import described, labels
+from .conditions import described, labels, written
 from .inputs import Input
 
 if TYPE_CHECKING:
@@ -73,10 +73,8 @@ def term_table(model: BinomialAdditiveClassifier, name: str, level: float) -> pd
     sources = [inputs.inputs[j] for j in term.inputs if j < len(inputs.inputs)]
     shares: Any = effect.shares
     if isinstance(term, Rules):
-        estimate, errors = term.coefficients.mean(axis=1), term.coefficients.std(axis=1, ddof=1)
-        shares = term.shares
-        shown = np.argsort(-np.abs(estimate) * shares * (1 - shares), kind="stable")
-        index = pd.Index([described(term.conditions[k], sources) for k in shown], name=name)
+        index, estimate, errors, shares = _rules(model, term, sources)
+        shown = np.arange(len(index))
     elif isinstance(term, Plain):
         assert inputs.formula is not None
         estimate, errors = effect.values, np.linalg.norm(model.model_.root([effect])[0], axis=1)
@@ -94,7 +92,26 @@ def term_table(model: BinomialAdditiveClassifier, name: str, level: float) -> pd
         "share": shares,
     }
     frame = pd.DataFrame({column: values[shown] for column, values in table.items()}, index)
+    frame.attrs["kind"] = kind_of(effect)
     return frame.dropna(axis="columns", how="all")
+
+
+def _rules(
+    model: BinomialAdditiveClassifier, term: Rules, sources: list[Input]
+) -> tuple[pd.Index, Array, Array, Array]:
+    """The rules in words, the most important first, with their estimates, errors and shares."""
+    with_missing = {
+        model.inputs_.inputs[effect.term.inputs[0]].name
+        for effect in model.effects_.values()
+        if kind_of(effect) == "curve" and effect.shares[-1]
+    }
+    words = [described(rule, sources, with_missing) for rule in term.conditions]
+    names, first, inverse = np.unique(words, return_index=True, return_inverse=True)
+    lists, shares = np.zeros((len(names), term.n_nodes)), term.shares[first]
+    np.add.at(lists, inverse, term.coefficients)
+    estimate, errors = lists.mean(axis=1), lists.std(axis=1) * np.sqrt(term.n_nodes - 1)
+    order = np.argsort(-np.abs(estimate) * shares * (1 - shares), kind="stable")
+    return pd.Index(names[order], name="rule"), estimate[order], errors[order], shares[order]
 
 
 def _nodes(term: Term, sources: list[Input]) -> tuple[pd.Index, Array]:
@@ -102,10 +119,11 @@ def _nodes(term: Term, sources: list[Input]) -> tuple[pd.Index, Array]:
     if isinstance(term, Cells):
         places = np.unravel_index(term.keys, [len(values) for values in term.values])
         sides = [labels(s, v[at]) for s, v, at in zip(sources, term.values, places, strict=True)]
-        cells = [
-            cell[0] if len(cell) == 1 else ":".join(map(str, cell))
-            for cell in zip(*sides, strict=True)
-        ]
+        cells = (
+            sides[0]
+            if len(sides) == 1
+            else [":".join(map(written, cell)) for cell in zip(*sides, strict=True)]
+        )
         name = ":".join(source.name for source in sources)
         return pd.Index([*cells, OTHER], name=name, dtype=object), np.arange(term.n_nodes)
     if isinstance(term, Once):
