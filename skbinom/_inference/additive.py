@@ -179,8 +179,9 @@ def _(estimator: BinomialAdditiveClassifier, request: Request) -> AdditiveAnalys
     response = read_training_response(request.y, request.sample_weight, len(eta), weight_type)
     used = slice(None) if response.occupied is None else response.occupied
     loglik = statistics(model, record.link, response, eta[used])["loglik_"]
-    # The fit placed the rows among the knots in single precision.
-    if not abs(loglik - estimator.loglik_) <= 1e-6 * (1 + abs(loglik)):
+    # The fit placed the rows among the knots in single precision, and large terms can cancel.
+    rounding = 1e-6 + 1e-8 * sum(estimator.importances_.values())
+    if not abs(loglik - estimator.loglik_) <= rounding * (1 + abs(loglik)):
         raise not_the_training_data("the likelihood differs")
 
     factors, jumping = {}, set()

@@ -32,7 +32,8 @@ class TermDisplay(Display):
 
     A curve has its band, and a mark for each knot: knots are close where the rows are many. The
     effect of a missing value stands at its right. A pair is a heat map of what it adds to its two
-    columns' own effects, with a cell for each knot or level. Of rules, the most important are shown.
+    columns' own effects, with a cell for each knot or level.
+    Of rules, the most important are shown.
 
     Attributes
     ----------

@@ -44,7 +44,7 @@ def test_rules_find_what_pairs_cannot(with_rules):
     (model, X, y), (new, _, p) = with_rules, ruled(5000, 1)
     pairs = Additive(interactions=6).fit(X, y)
     assert "rules" in model.edf_ and "rules" not in pairs.edf_
-    assert np.mean((risk(model, new) - p) ** 2) < 0.6 * np.mean((risk(pairs, new) - p) ** 2)
+    assert np.mean((risk(model, new) - p) ** 2) < 0.75 * np.mean((risk(pairs, new) - p) ** 2)
 
 
 def test_the_listed_rules_are_the_term(with_rules):

@@ -37,7 +37,7 @@ _CELL_EVIDENCE, _CELLS_OVER_PAIR = 8.0, 1.5
 _CELL_TERMS, _FEWEST_CELLS = 4, 100
 # A number may get cells if it has over so many values, and so many distinct rows for each.
 _FEW_VALUES, _ROWS_PER_VALUE = 20, 1.5
-# A round offers a step to so many curves, and four times the knots if they use this share of theirs.
+# A round offers a step to so many curves, and more knots to those that use this share of theirs.
 _CURVES, _CROWDED, _REFINEMENT = 4, 0.2, 4
 # The search adds no terms to a model that has this many coefficients in its Gram matrix.
 _SEARCH_BUDGET = 2000

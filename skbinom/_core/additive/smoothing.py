@@ -36,7 +36,11 @@ _TOLERANCE = 0.02
 # A climb also ends once it gains under this share of the likelihood. Backfitting may gain this many
 # times more, since its last passes only share effects out among terms that overlap.
 _RELATIVE_TOLERANCE, _SWEEP_SLACK = 1e-4, 2
-_MAX_LOG_STEP = 2.5
+# The longest step in a log variance. It is halved at each turn, and grows by this factor otherwise.
+_MAX_LOG_STEP, _RECOVERY = 2.5, 1.3
+# The variances wait after a step that moved a row's eta further: it may have overshot, and the
+# working model would take the rows that it left behind for a huge signal.
+_NEAR = 4.0
 _STEPS_PER_GRAM = 3
 _MAX_GRAMS = 100
 _MAX_HALVINGS = 30
@@ -104,7 +108,7 @@ class Working:
         self.value = laplace(peak, factor, self.precision)
 
     def _derivatives(self) -> tuple[Array, Array, Array]:
-        """In the log variances: the gradient, the curvature, and the pull of each on the coefficients."""
+        """The log variances' gradient, curvature, and pull on the coefficients."""
         precision = self.precision
         slopes = self.prior.spectra * np.exp(self.log_variances)[:, None] * precision
         excess = precision * self.coefficients**2 - degrees_of_freedom(self.factor, precision)
@@ -121,8 +125,8 @@ class Working:
     def covariance(self, factor: Curvature) -> tuple[Array, Array]:
         """The posterior covariance of the coefficients, as ``root @ root.T + diag(own)``.
 
-        It is the inverse of the factored curvature (Wahba, 1983), with two allowances for the uncertainty
-        of the variances. Each is taken at its posterior's upper decile, and the
+        It is the inverse of the factored curvature (Wahba, 1983), with two allowances for the
+        uncertainty of the variances. Each is taken at its posterior's upper decile, and the
         coefficients move with them (Kass and Steffey, 1989).
         """
         _, curvature, pulls = self._derivatives()
@@ -179,13 +183,13 @@ def smooth(
     """Climb from the given coefficients and log variances, and move the ``backfit`` along."""
     z, rows = block.z, family.at(block, block.eta(coefficients) + backfit.eta())
     gram = Gram(z, rows.information)
-    longest, last_move = _MAX_LOG_STEP, np.zeros(len(log_variances))
+    longest, last_move, is_near = _MAX_LOG_STEP, np.zeros(len(log_variances)), True
     for n_iter in range(1, _MAX_GRAMS + 1):
         enough = _TOLERANCE * (5 + len(log_variances) / 10) - _RELATIVE_TOLERANCE * rows.value
         gram, prior = gram.at(rows.information), prior.at(coefficients)
         response = gram.matrix @ coefficients + z.project(rows.score)
         working = first = Working(prior, gram.matrix, response, log_variances)
-        for _ in range(_STEPS_PER_GRAM if smooths else 0):
+        for _ in range(_STEPS_PER_GRAM if smooths and is_near else 0):
             working, earlier = working.improved(longest, enough / 2), working
             if working is earlier:
                 break
@@ -193,7 +197,9 @@ def smooth(
         move = working.log_variances - log_variances
         if move @ last_move < 0:
             longest = min(longest, np.abs(move).max()) / 2
-        last_move = move
+        elif move.any():
+            longest = min(_RECOVERY * longest, _MAX_LOG_STEP)
+        last_move = move if move.any() else last_move
         log_variances, precision = working.log_variances, working.precision
 
         step = working.coefficients - coefficients
@@ -205,9 +211,10 @@ def smooth(
                 coefficients, rows = coefficients + step, trial
                 break
             step, eta_step = step / 2, eta_step / 2
+        was_near, is_near = is_near, gain < enough or np.abs(eta_step).max() < _NEAR
         del trial, eta_step
         rows, more = backfit.sweep(family, block, rows, smooths)
-        if max(gain, working.value - first.value, more / _SWEEP_SLACK) < enough:
+        if was_near and max(gain, working.value - first.value, more / _SWEEP_SLACK) < enough:
             return Smoothed(coefficients, rows, gram, working, n_iter, True)
     return Smoothed(coefficients, rows, gram, working, _MAX_GRAMS, False)
 

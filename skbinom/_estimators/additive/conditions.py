@@ -47,7 +47,9 @@ def _of_factor(source: Input, conditions: Array) -> str:
 
 def _of_number(name: str, conditions: list[list[float]], has_missing: bool) -> str:
     """With only the tightest limit on each side."""
-    lows, highs, meets_missing = [], [], has_missing
+    lows: list[tuple[float, bool]] = []
+    highs: list[tuple[float, bool]] = []
+    meets_missing = has_missing
     for low, high, is_inside in conditions:
         if low == np.inf and is_inside:
             return f"{name} is missing"

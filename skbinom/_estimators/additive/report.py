@@ -74,7 +74,7 @@ def term_table(model: BinomialAdditiveClassifier, name: str, level: float) -> pd
     shares: Any = effect.shares
     if isinstance(term, Rules):
         index, estimate, errors, shares = _rules(model, term, sources)
-        shown = np.arange(len(index))
+        shown = np.ones(len(index), dtype=bool)
     elif isinstance(term, Plain):
         assert inputs.formula is not None
         estimate, errors = effect.values, np.linalg.norm(model.model_.root([effect])[0], axis=1)
