@@ -60,7 +60,7 @@ def quickest(model, X, y):
         start = time.perf_counter()
         try:
             model.fit(X, y)
-        except (ValueError, ArithmeticError, np.linalg.LinAlgError):
+        except ValueError, ArithmeticError, np.linalg.LinAlgError:
             return np.inf
         times.append(time.perf_counter() - start)
     return min(times) if getattr(model, "converged_", True) else np.inf

@@ -1,7 +1,5 @@
 """Priors for `BayesianBinomialClassifier`. They apply to coefficients in the input's units."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass

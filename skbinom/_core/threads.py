@@ -7,13 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from threadpoolctl import OpenBLASController, ThreadpoolController
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 # Threads queue for the interpreter between NumPy's calls, so past some count more are slower.
 # On 16 cores the best count grew as the cube root of a pass's work, counted in this many cells.
@@ -40,7 +38,7 @@ class _Pool:
         self.size = size
         self._executor: ThreadPoolExecutor | None = None
 
-    def map(
+    def map[Item, Result](
         self, function: Callable[[Item], Result], items: Sequence[Item], n_threads: int
     ) -> Iterator[Result]:
         # Each thread takes the next item itself: handing one over costs as much as a tenth of
@@ -111,7 +109,7 @@ def _set_blas_threads(counts: dict[Any, int]) -> None:
         library.set_num_threads(count)
 
 
-def thread_map(
+def thread_map[Item, Result](
     function: Callable[[Item], Result], items: Sequence[Item], work: float = _USUAL_WORK
 ) -> Iterator[Result]:
     """Results in order, so that sums do not depend on the number of threads."""

@@ -92,7 +92,7 @@ def _numbers(given: Any, count: int, label: str, default: float) -> Array:
     values[np.equal(values, None)] = default  # type: ignore[call-overload]
     try:
         numbers = values.astype(float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise TypeError(f"{label} holds something that is not a number. Pass floats.") from None
     if numbers.shape not in ((), (count,)):
         raise ValueError(

@@ -102,7 +102,7 @@ def refit_part(
     try:
         scaled = with_scaled_sizes(sampler, part.classes, shares)
         rows = resample(scaled, *part.each(), rng, takes_invented_rows(estimator))
-    except (ValueError, RuntimeError):
+    except ValueError, RuntimeError:
         # The fold is too small for the sampler's neighbours. Random draws of as many trials
         # overfit at least as much.
         sizes = np.ceil(shares * resampled.totals[::-1]).astype(int)

@@ -1,11 +1,9 @@
 """The training data of a fit on Dask, learnt in one pass over ``y`` and one over everything."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,7 +33,7 @@ _MAX_PILOT_CELLS = 4_000_000
 # Larger sums of squares may be about to overflow.
 _LARGEST_SUM = 1e290
 
-Extra: TypeAlias = Callable[[Part], Any]
+type Extra = Callable[[Part], Any]
 
 
 class Survey(NamedTuple):

@@ -1,7 +1,5 @@
 """The lines under the coefficient table of a likelihood fit."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 

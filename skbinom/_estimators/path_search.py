@@ -31,7 +31,7 @@ class ScoredPaths(NamedTuple):
     """By path, fold and penalty."""
     converged: bool
 
-    def then(self, other: "ScoredPaths") -> "ScoredPaths":
+    def then(self, other: ScoredPaths) -> ScoredPaths:
         """These paths followed by those of smaller penalties."""
         paths = [first.then(second) for first, second in zip(self.paths, other.paths, strict=True)]
         scores = np.concatenate([self.scores, other.scores], axis=2)

@@ -1,7 +1,5 @@
 """Paths of penalties over all the rows, and their scores on the folds of a cross-validation."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass

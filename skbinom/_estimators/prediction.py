@@ -1,7 +1,5 @@
 """From a new table to a fitted model's columns, and through them a block of rows at a time."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any

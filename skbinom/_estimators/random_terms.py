@@ -1,7 +1,5 @@
 """The random terms of a formula: their groups and columns, and what a fit learns of them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import permutations

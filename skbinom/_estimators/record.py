@@ -1,11 +1,11 @@
 """What a fit records about itself, for prediction, `summary` and `skbinom.analyze`."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from .._core.data.response import WeightType
-from .._core.lazy import lazy
 from .._core.linalg.covariance import Covariance
 from .._core.optimize.newton import Stopping
 from .._typing import Array
@@ -71,7 +71,7 @@ class FitRecord:
     caution: str | None = None
     """A warning that the summary repeats."""
 
-    @lazy
+    @cached_property
     def median_eta(self) -> float:
         """The linear predictor at a probability of a half."""
         return float(self.link.quantile(0.5))

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,6 @@ from scipy import linalg, sparse
 
 from .._core.data.design import Block, Design, Part
 from .._core.data.response import Response, ResponseTotals
-from .._core.lazy import lazy
 from .._core.weak_prior.prior import EveryLevel
 from .._input.features import Features, check_finite
 from .._input.parameters import check_number
@@ -54,7 +54,7 @@ class TrainingOutline:
         """The design in which no factor has a reference or contrasts."""
         return self.uncoded[1]
 
-    @lazy
+    @cached_property
     def uncoded(self) -> tuple[Terms, EveryLevel]:
         """`every_level`, after its terms."""
         return self.terms, EveryLevel(self.design)
@@ -70,7 +70,7 @@ class Training(TrainingOutline):
     table: Table | None = None
     """What they were made of."""
 
-    @lazy
+    @cached_property
     def uncoded(self) -> tuple[Terms, EveryLevel]:
         terms = self.terms
         if terms.is_plain or (whole := terms.with_every_level()).width == terms.width:
@@ -84,7 +84,7 @@ class Training(TrainingOutline):
         coding = sparse.csr_array(sparse.block_diag(codings))
         return whole, EveryLevel(design, coding, linalg.block_diag(*omitted))
 
-    def take(self, rows: Array, class_weight: Any) -> "Training":
+    def take(self, rows: Array, class_weight: Any) -> Training:
         """The training data of some of the rows, with the terms and means of them all."""
         features = self.features._replace(x=self.features.x[rows])
         response, terms = self.response.take(rows), self.terms

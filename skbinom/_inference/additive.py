@@ -34,7 +34,7 @@ def _without_tests(method: Callable[..., pd.DataFrame], chooses: bool = True) ->
     """A method of `EffectAnalysis`, whose table keeps its intervals and loses its p-values."""
 
     @wraps(method)
-    def reported(self: "AdditiveAnalysis", *arguments: Any, **options: Any) -> pd.DataFrame:
+    def reported(self: AdditiveAnalysis, *arguments: Any, **options: Any) -> pd.DataFrame:
         if options.get("adjust") is not None:
             raise ValueError("An additive model has no p-values to adjust. Leave out adjust=.")
         if chooses and options.get("variables") is None:

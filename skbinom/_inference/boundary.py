@@ -1,7 +1,5 @@
 """Likelihood-ratio tests between models that differ in variances, which cannot be negative."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any

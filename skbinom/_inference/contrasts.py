@@ -1,7 +1,5 @@
 """Tests and intervals for functions of the coefficients."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any, NamedTuple
 

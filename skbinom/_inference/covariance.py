@@ -4,8 +4,6 @@ Scores are taken in coordinates where the information is the identity. There the
 and the sandwich is the sum of their squares.
 """
 
-from __future__ import annotations
-
 from functools import partial
 from typing import TYPE_CHECKING, Any
 

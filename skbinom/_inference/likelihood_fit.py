@@ -1,7 +1,5 @@
 """A fit by maximum likelihood or Firth's method, with its training data and its likelihood."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cached_property, partial
 from typing import Any, cast

@@ -1,7 +1,5 @@
 """The analyses of mixed and of beta-binomial models."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import partial
 from itertools import combinations

@@ -1,7 +1,5 @@
 """Mixed and beta-binomial fits with their training data: likelihoods with further parameters."""
 
-from __future__ import annotations
-
 import warnings
 from functools import cached_property
 from typing import Any

@@ -1,7 +1,5 @@
 """A mixed model with its training data: averages over the groups, and predictions for them."""
 
-from __future__ import annotations
-
 from copy import copy
 from functools import cached_property
 from typing import Any

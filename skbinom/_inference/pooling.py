@@ -21,7 +21,7 @@ from .pooled_tests import observed_df, pooled_test
 from .wald_analysis import WaldAnalysis
 
 
-def pool(analyses: Iterable[Any]) -> "PooledAnalysis":
+def pool(analyses: Iterable[Any]) -> PooledAnalysis:
     """Combine analyses of one model on several imputed data sets: R's ``mice::pool``.
 
     Parameters

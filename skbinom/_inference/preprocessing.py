@@ -1,7 +1,5 @@
 """The way from the user's table to the model matrix, treated as a black box."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial

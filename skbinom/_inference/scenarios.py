@@ -4,8 +4,6 @@ Only the columns that those variables feed are built again, and only once for ea
 of the other inputs that feed them. For a factor with no interaction, that is one row a level.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -187,5 +185,5 @@ class Population:
         starts, ends = starts[is_wide], ends[is_wide]
         piece = np.minimum(np.searchsorted(ends, x), len(ends) - 1)
         x = np.clip(x, starts[piece], ends[piece])
-        h = np.where(x > 0, np.clip(1e-4 * x, 1e-4 * h, h), h)
-        return np.maximum(x - h, starts[piece]), np.minimum(x + h, ends[piece])
+        nudge = np.where(x > 0, np.clip(1e-4 * x, 1e-4 * h, h), h)
+        return np.maximum(x - nudge, starts[piece]), np.minimum(x + nudge, ends[piece])

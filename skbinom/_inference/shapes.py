@@ -90,7 +90,7 @@ def curve_of(probe: Probe, values: Array) -> Curve:
         with warnings.catch_warnings(action="ignore"):
             warnings.simplefilter("error", UnseenLevelWarning)
             probe.signature(distinct[narrowest : narrowest + 2].mean(keepdims=True))
-    except (ValueError, KeyError, UnseenLevelWarning):
+    except ValueError, KeyError, UnseenLevelWarning:
         return Curve(is_flat=True)
     with warnings.catch_warnings(action="ignore", category=UnseenLevelWarning):
         return _between_values(probe, distinct, ties)
@@ -104,7 +104,7 @@ def _between_values(probe: Probe, distinct: Array, ties: Array) -> Curve:
     try:
         with warnings.catch_warnings(action="ignore"):
             heights = probe.signature(np.hstack([x, pairs]).ravel()).reshape(len(x), -1)
-    except (ValueError, KeyError):
+    except ValueError, KeyError:
         # An encoder takes the input's own values only.
         return Curve(is_flat=True)
     heights, rises = heights[:, :-2], heights[:, -1] - heights[:, -2]

@@ -1,7 +1,5 @@
 """The input variables of a model: which columns each one feeds, and what values it takes."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property

@@ -1,7 +1,5 @@
 """What a column is, settled once, so that later rows are read the same way in any dtype."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any, Literal
 

@@ -79,7 +79,7 @@ def output_names(steps: list[Any], estimator: Any) -> list[str]:
         for step in steps:
             if not hasattr(step, "fit_resample"):
                 names = step.get_feature_names_out(names)
-    except (AttributeError, ValueError):
+    except AttributeError, ValueError:
         names = None
     if names is None:
         return [f"x{j}" for j in range(estimator.n_features_in_)]

@@ -1,5 +1,6 @@
 """Rows and columns of whatever kind of table the user has."""
 
+from functools import cached_property
 from typing import Any
 
 import narwhals as nw
@@ -8,7 +9,6 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils.validation import validate_data
 
-from .._core.lazy import lazy
 from .._core.linalg.stored import Columns
 from .._typing import Array
 from .dask.partitions import refuse_dask
@@ -28,12 +28,12 @@ class Table:
         _check_shape(self.shape)
         self._columns: dict[int, Values] = {}
 
-    @lazy
+    @cached_property
     def labels(self) -> list[str]:
         """The names of the columns, or x0, x1 and so on."""
         return self.names or [f"x{j}" for j in range(self.shape[1])]
 
-    @lazy
+    @cached_property
     def positions(self) -> dict[str, int]:
         return {label: j for j, label in enumerate(self.labels)}
 

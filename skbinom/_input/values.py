@@ -1,12 +1,10 @@
 """The values of one column, whichever library holds them: numbers, booleans, dates or levels."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any
 
 import narwhals as nw
 import numpy as np
@@ -46,7 +44,7 @@ class Factor:
         return np.fromiter([*self.levels, None], dtype=object)[self.codes]
 
 
-Values: TypeAlias = Array | Factor
+type Values = Array | Factor
 
 
 def is_number(value: Any) -> bool:
@@ -92,7 +90,7 @@ def _as_number(level: Any) -> float | None:
             return int(level)
     try:
         number = float(level)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
     if number.is_integer():
         return level if isinstance(level, int) else number

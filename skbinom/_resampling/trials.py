@@ -1,7 +1,5 @@
 """The trials of a table as whole counts, which can be drawn and split."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any

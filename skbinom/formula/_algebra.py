@@ -1,16 +1,14 @@
 """Wilkinson and Rogers' notation: from a formula's tree to its list of terms."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import reduce
-from typing import Any, TypeAlias
+from typing import Any
 
 from ._syntax import Node, column, parse, unique
 
 # The expressions that are multiplied in a term. The intercept is the empty product.
-Product: TypeAlias = tuple[Node, ...]
+type Product = tuple[Node, ...]
 _OPERATORS = ("+", "-", "*", "/", ":", "^", "**", "%in%")
 _BARS = ("|", "||")
 

@@ -4,8 +4,6 @@ A value is a constant (a number, a string or a tuple of them) or has an entry fo
 array or a `Factor`). As in R, a missing value gives a missing result.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import reduce
 from typing import Any

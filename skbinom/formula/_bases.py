@@ -1,7 +1,5 @@
 """Splines and polynomials: functions that learn a basis from the training values."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The columns that stand for a factor's levels."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any
 

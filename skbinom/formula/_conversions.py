@@ -1,7 +1,5 @@
 """Between numbers, text, levels and dates."""
 
-from __future__ import annotations
-
 import operator
 import re
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """The value of an expression on some rows."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """A model's columns with one for every level, whatever the references and contrasts."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import reduce
 from typing import Any

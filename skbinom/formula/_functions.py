@@ -1,7 +1,5 @@
 """The operators and functions of a formula whose value in a row depends on that row alone."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable
 from functools import partial, reduce

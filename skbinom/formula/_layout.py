@@ -1,7 +1,5 @@
 """Which term makes which model columns, and those columns for some rows."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass

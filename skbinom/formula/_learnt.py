@@ -4,8 +4,6 @@ A learner takes a call's arguments on the training rows, and returns the functio
 argument that later rows go through. A summary gives a constant.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial

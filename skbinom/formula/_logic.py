@@ -1,7 +1,5 @@
 """Comparisons, and logic with three values: true, false and missing."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable
 from typing import Any

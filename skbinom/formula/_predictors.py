@@ -1,7 +1,5 @@
 """Predictors: the expressions that a formula's terms multiply, such as ``ns(age, 3)``."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal

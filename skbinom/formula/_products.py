@@ -1,7 +1,5 @@
 """The model columns of a term: products of its predictors' columns, none of them aliased."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence

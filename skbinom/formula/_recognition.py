@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from numbers import Integral
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from .._input.features import Features
 from .._typing import Array
 from ._neighbours import continues_term
 
-Groups: TypeAlias = dict[str, list[int]]
+type Groups = dict[str, list[int]]
 # Neighbouring flags without names are one factor if chance would keep them apart this seldom.
 _BY_CHANCE = 0.05
 # The part of a model column's name that tells it from the others of its term.
@@ -101,7 +101,7 @@ def guess_terms(features: Features, names: Sequence[str]) -> Groups:
     if features.names is None:
         for run in np.split(np.arange(len(names)), np.flatnonzero(~continues_term(features.x))):
             if len(run) > 1:
-                labels[run[0] : run[-1] + 1] = [" + ".join(names[j] for j in run)] * len(run)
+                labels[run[0] : run[-1] + 1] = [" + ".join(names[run[0] : run[-1] + 1])] * len(run)
     return grouped(labels)
 
 

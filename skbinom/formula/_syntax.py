@@ -1,7 +1,5 @@
 """The text of a formula as a tree. The grammar is R's, with Python's spellings allowed too."""
 
-from __future__ import annotations
-
 import ast
 import math
 import re

@@ -1,15 +1,13 @@
 """What is learnt from a table at fit, and turns any later rows into the model's columns."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from .._core.lazy import lazy
 from .._core.linalg.matrix import Dense, Matrix
 from .._input.columns import Column
 from .._input.features import Features, as_numbers, offset_column
@@ -98,7 +96,7 @@ class Terms:
         derived = ("names", "layout") if self.is_plain else ("names",)
         return {key: value for key, value in vars(self).items() if key not in derived}
 
-    @lazy
+    @cached_property
     def layout(self) -> Layout:
         """Plain terms make theirs only on demand, since there may be very many."""
         asked = Outline.of_columns(self._labels, self.offset)
@@ -121,7 +119,7 @@ class Terms:
     def _labels(self) -> list[str]:
         return self.input_names or [f"x{j}" for j in range(self.n_inputs)]
 
-    @lazy
+    @cached_property
     def names(self) -> list[str]:
         """Of the model's columns."""
         if self.is_plain:

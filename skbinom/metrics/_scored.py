@@ -1,7 +1,5 @@
 """Outcomes paired with predicted probabilities, which is what every metric reads."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any

@@ -1,7 +1,5 @@
 """What the bootstrap draws: trials, rows or clusters."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -82,10 +80,10 @@ class Resampler:
         response, weights = self.data.response, self.data.response.frequency
         occupied = (response.trials > 0).astype(np.int64)
         if weights is None or self.data.sampling or not is_whole(weights).all():
-            return self._repeated(with_replacement(occupied, occupied.sum(), rng))
+            return self._repeated(with_replacement(occupied, int(occupied.sum()), rng))
         # A row stands for as many as its frequency, and each of those is drawn on its own.
         cells = occupied * np.rint(weights).astype(np.int64)
-        drawn = with_replacement(cells, cells.sum(), rng)
+        drawn = with_replacement(cells, int(cells.sum()), rng)
         rows = np.flatnonzero(drawn)
         each, times = per_unit_weight(response, weights).take(rows), drawn[rows].astype(float)
         successes, failures = each.successes * times, each.failures * times

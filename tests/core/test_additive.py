@@ -24,7 +24,11 @@ def model(n_levels):
     columns = [x, z, g, h, plain]
     axes = [Distribution.of(v, None).axis(7) for v in (x, z)]
     axes += [Tally(np.bincount(v) * 1.0).axis(1000) for v in (g, h)]
-    terms = [Intercept(), *map(Term.main, range(4), axes), Plain.of(4, plain, np.full(N, 1 / N))]
+    terms = [
+        Intercept(),
+        *map(Term.main, range(4), axes, strict=True),
+        Plain.of(4, plain, np.full(N, 1 / N)),
+    ]
     terms += [Term.pair(pair, [axes[j] for j in pair]) for pair in ((0, 1), (0, 3))]
     weights = (Effect(term, *[None] * 5).weights(columns, N).toarray() for term in terms)
     dense = [b if t.table is None else b @ t.table for b, t in zip(weights, terms, strict=True)]

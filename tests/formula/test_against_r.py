@@ -29,4 +29,4 @@ def test_the_model_matrix_is_rs(text):
 def test_intervals_have_rs_labels(text):
     labels = Formula(text).fit(TRAIN).model_terms_.terms[0].levels[1:]
     assert len(labels) == len(CASES[text]["names"])
-    assert all(map(str.endswith, CASES[text]["names"], labels))
+    assert all(map(str.endswith, CASES[text]["names"], labels, strict=True))

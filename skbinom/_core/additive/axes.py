@@ -4,11 +4,9 @@ A function of the column is a value at each node. Its prior is a `Basis`: indepe
 coefficients, whose variances are a sum of a few known spectra, each with an unknown multiple.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -47,6 +45,7 @@ class Distribution(NamedTuple):
 
     @classmethod
     def of(cls, x: Array, trials: Array | None) -> Distribution:
+        totals: Array
         if trials is None:
             values, totals = np.unique(x, return_counts=True)
         else:
@@ -229,8 +228,8 @@ class Levels:
         return principal_functions(np.eye(len(self.shares)), self.shares)
 
 
-Axis: TypeAlias = Knots | Levels
-Profile: TypeAlias = Distribution | Tally
+type Axis = Knots | Levels
+type Profile = Distribution | Tally
 
 
 def principal_functions(root: Array, shares: Array) -> tuple[Array, Array]:

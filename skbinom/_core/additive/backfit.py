@@ -4,8 +4,6 @@ A term's levels share no row, so its own curvature is diagonal. Its covariance w
 taken for zero, as in a mean-field approximation, which leaves the mode exact.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -3,8 +3,6 @@
 What such a term learns belongs to the values that it has seen, and says nothing of those near.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """How much equal rows say: copies agree more than independent trials would."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The rows that an additive model is fitted to."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """From the last stage of a fit to the model: the exact mode, its covariance, and the effects."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from itertools import count
 from typing import Any

@@ -1,7 +1,5 @@
 """The fit of an additive model: smooth the terms, add what they lack, and smooth again."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What a round of the search offers to a model, and what it takes to be accepted."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import combinations, islice

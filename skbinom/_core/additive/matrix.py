@@ -5,8 +5,6 @@ of ``B`` has two entries to a curve, however many knots that has, so a Gram matr
 much as one for straight lines.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import reduce
 from typing import Any

@@ -1,7 +1,5 @@
 """A fitted additive model: values at nodes, with their posterior covariance."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any

@@ -122,7 +122,7 @@ def _best_cut(
             gain = own * own / (weight + prior_weight)
             gain += (total - own) * (total - own) / (size - weight + prior_weight)
             if gain > best:
-                best, found = gain, (j, float(low), float(high))
+                best, found = float(gain), (j, float(low), float(high))
     return found
 
 

@@ -6,8 +6,6 @@ rules. That is done on a few folds at once. Their held-out rows say where to sto
 keep any rules, and the result is the mean of their lists.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from copy import copy
 from itertools import pairwise

@@ -1,7 +1,5 @@
 """A term that is a list of rules: each adds its coefficient where all its conditions hold."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any

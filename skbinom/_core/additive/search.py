@@ -4,8 +4,6 @@ Every pair is ranked from one cross-table of the scores, as FAST does (Lou, Caru
 Hooker, 2013). The best are then tested in the working model, given all that is already in it.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 

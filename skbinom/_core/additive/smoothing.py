@@ -5,8 +5,6 @@ which the variances take a few Newton steps on their logs, with the average info
 Thompson and Cullis (1995), before the coefficients take one.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from copy import copy
 from typing import Any, NamedTuple

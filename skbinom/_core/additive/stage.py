@@ -1,7 +1,5 @@
 """Terms smoothed on some rows, from wherever an earlier fit left them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import cast
 

@@ -1,10 +1,8 @@
 """The terms of an additive model: each is a value at every node, and rows lie among the nodes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -23,7 +21,7 @@ _LOOSE = {"line": 2.0, "levels": -1.0}
 # A pair keeps this many of its products. The rest have little prior variance.
 _PRODUCTS = 56
 
-Strand: TypeAlias = tuple[Any, Any, Any]
+type Strand = tuple[Any, Any, Any]
 """For each row: a node, the row's weight on it, and its weight on the next node."""
 
 
@@ -185,4 +183,4 @@ def log_bayes_factors(squares: Array, information: Array, variance: Array) -> Ar
 def spans(sizes: Sequence[int], start: int = 0) -> list[slice]:
     """Consecutive slices of the given sizes."""
     ends = np.cumsum([start, *sizes]).tolist()
-    return list(map(slice, ends[:-1], ends[1:]))
+    return list(map(slice, ends[:-1], ends[1:], strict=True))

@@ -1,7 +1,5 @@
 """The posterior, its mode and Laplace's approximation."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from ..weak_prior.scales import INTERCEPT_SCALE, SLOPE_SCALE, means_and_units
 # Gelman and others (2008) use a Cauchy, under which a separated posterior can have no mean.
 _DEFAULT_DF = 7
 
-Factors: TypeAlias = list[tuple[Prior, Array]]
+type Factors = list[tuple[Prior, Array]]
 """Independent priors, each with the positions of its coefficients."""
 
 
@@ -32,7 +32,7 @@ class Product(Prior):
     factors: Factors
 
     @classmethod
-    def with_defaults(cls, given: Factors, scales: Array) -> "Product":
+    def with_defaults(cls, given: Factors, scales: Array) -> Product:
         """The coefficients that have no prior get the default t, with their scales."""
         rest = np.setdiff1d(np.arange(len(scales)), [j for _, at in given for j in at])
         return cls(

@@ -1,13 +1,13 @@
 """The coordinates in which a model is fitted, and the way back to the user's columns."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import linalg
 
 from ..._typing import Array
-from ..lazy import lazy
 from ..linalg.bordered import Bordered
 from ..linalg.covariance import Covariance
 from ..linalg.matrix import Dense, Matrix
@@ -29,18 +29,18 @@ class Basis:
     whitening: Array | None = None
 
     @classmethod
-    def without(cls, offset_column: int | None, width: int, intercept: bool) -> "Basis":
+    def without(cls, offset_column: int | None, width: int, intercept: bool) -> Basis:
         """The plain basis of every column but the offset."""
         columns = np.arange(width)
         return cls(
             intercept, columns if offset_column is None else np.delete(columns, offset_column)
         )
 
-    @lazy
+    @cached_property
     def size(self) -> int:
         return self.intercept + len(self.columns)
 
-    @lazy
+    @cached_property
     def positions(self) -> Array:
         """Where the coefficients stand among an intercept and all the user's columns."""
         positions = np.zeros(self.size, dtype=int)
@@ -77,7 +77,7 @@ class Basis:
             theta[0] += self.centre @ beta[1:]
         return theta if self.whitening is None else linalg.solve_triangular(self.whitening, theta)
 
-    def from_other(self, other: "Basis", theta: Array) -> Array:
+    def from_other(self, other: Basis, theta: Array) -> Array:
         """Coordinates in this basis from those in another basis of the same columns."""
         return self.to_theta(other.to_beta(theta))
 
@@ -94,13 +94,13 @@ class Basis:
         """The log determinant of `to_beta`."""
         return 0.0 if self.whitening is None else np.log(np.abs(self.whitening.diagonal())).sum()
 
-    def keeping(self, kept: Array) -> "Basis":
+    def keeping(self, kept: Array) -> Basis:
         """The unwhitened basis of the coordinates that a mask keeps, the intercept among them."""
         slopes = kept[self.intercept :]
         centre = None if self.centre is None else self.centre[slopes]
         return Basis(self.intercept, self.columns[slopes], centre)
 
-    def whitened(self, factor: Array) -> "Basis":
+    def whitened(self, factor: Array) -> Basis:
         """The basis in which ``Z``, whose QR factor is given, has orthogonal columns."""
         inverse = linalg.solve_triangular(factor / factor[0, 0], np.eye(len(factor)))
         return replace(

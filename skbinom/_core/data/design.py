@@ -1,17 +1,15 @@
 """The data of a fit, in blocks of rows. Every pass is a function of a block whose results add."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from ..._typing import Array
-from ..lazy import lazy
 from ..linalg.arrow import Symmetric, submatrix
 from ..linalg.bordered import Bordered
 from ..linalg.curvature import Curvature, factorize, made_positive
@@ -214,16 +212,16 @@ class Design:
             design.totals = response.totals
         return design
 
-    @lazy
+    @cached_property
     def n_rows(self) -> int:
         return sum(len(part.successes) for part in self.parts)
 
-    @lazy
+    @cached_property
     def size(self) -> int:
         """The number of parameters."""
         return self.basis.size
 
-    @lazy
+    @cached_property
     def dense_size(self) -> int:
         """The number of parameters besides those of a wide factor, which is eliminated."""
         if not (self.in_memory and isinstance(x := self.parts[0].x, Stacked)):
@@ -239,7 +237,7 @@ class Design:
             return self.size
         return as_matrix(self.parts[0].x).entries_per_row
 
-    @lazy
+    @cached_property
     def _only_block(self) -> Block:
         if self._source and self.dense_size == self.size:
             block = self._source[0]._only_block
@@ -344,19 +342,19 @@ class Design:
         design.has_offset = False
         return design
 
-    @lazy
+    @cached_property
     def totals(self) -> tuple[float, float]:
         """All successes and all failures."""
         return self._source[0].totals if self._source else self.sum_stored(Part.totals)
 
-    @lazy
+    @cached_property
     def trials_gram(self) -> Symmetric:
         """``Z' diag(trials) Z``."""
         if self._source and self.is_small and self._source[0].dense_size == self._source[0].size:
             return submatrix(self._source[0].trials_gram, self._source[1])
         return self.sum(lambda block: block.z.curvature(block.trials))
 
-    @lazy
+    @cached_property
     def trials_factor(self) -> Curvature | None:
         """Of `trials_gram`; None if the columns are dependent."""
         return factorize(self.trials_gram)
@@ -365,27 +363,27 @@ class Design:
         """The fit over the trials to a response, from ``Z'`` times that."""
         return (self.trials_factor or made_positive(self.trials_gram, self.lengths)).solve(sums)
 
-    @lazy
+    @cached_property
     def outcome_sums(self) -> Array:
         """``Z' successes`` and ``Z' failures``."""
         if self._source:
             return self._source[0].outcome_sums.compress(self._source[1], axis=1)
         return self.sum(lambda b: np.array([b.z.project(b.successes), b.z.project(b.failures)]))
 
-    @lazy
+    @cached_property
     def moment_sums(self) -> Array:
         if self._source:
             return self._source[0].moment_sums[:, self._source[1]]
         return self.sum(Block.moment_sums)
 
-    @lazy
+    @cached_property
     def lengths(self) -> Array:
         """The length of each column of ``Z``, which no entry of the column exceeds."""
         if self._source:
             return self._source[0].lengths[self._source[1]]
         return np.sqrt(self.sum(lambda block: block.z.squares()))
 
-    @lazy
+    @cached_property
     def extremes(self) -> tuple[Array, Array]:
         """The least and the greatest entry of each column of ``Z``."""
         if self._source and self.is_small:

@@ -1,10 +1,8 @@
 """A design whose parts stay on Dask's workers. A pass is the same function, run there."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import dask
 
@@ -16,7 +14,7 @@ from .design import Block, Design, Part, add
 # How many partitions' results one task adds up.
 _FAN_IN = 16
 
-Read: TypeAlias = Callable[..., list[Part]]
+type Read = Callable[..., list[Part]]
 
 
 class Partitions(NamedTuple):

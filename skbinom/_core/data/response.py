@@ -1,13 +1,13 @@
 """The one form that labels, proportions and counts are all reduced to."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal, Protocol
 
 import numpy as np
 from scipy import special
 
 from ..._typing import Array
-from ..lazy import lazy
 
 WeightType = Literal["frequency", "sampling"]
 
@@ -52,15 +52,15 @@ class Response:
     def __len__(self) -> int:
         return len(self.stored_successes)
 
-    @lazy
+    @cached_property
     def successes(self) -> Array:
         return np.asarray(self.stored_successes, dtype=float)
 
-    @lazy
+    @cached_property
     def failures(self) -> Array:
         return np.asarray(self.stored_failures, dtype=float)
 
-    def take(self, rows: Array) -> "Response":
+    def take(self, rows: Array) -> Response:
         frequency = None if self.frequency is None else self.frequency[rows]
         successes, failures = self.stored_successes[rows], self.stored_failures[rows]
         taken = replace(
@@ -68,7 +68,7 @@ class Response:
         )
         return taken.as_sampled() if self.sampling else taken
 
-    def as_sampled(self) -> "Response":
+    def as_sampled(self) -> Response:
         """The same rows, with their weights taken as sampling weights."""
         weights = np.ones(len(self)) if self.frequency is None else self.frequency
         used, trials = weights > 0, self.trials
@@ -87,7 +87,7 @@ class Response:
     def trials(self) -> Array:
         return self.successes + self.failures
 
-    @lazy
+    @cached_property
     def totals(self) -> tuple[float, float]:
         """All successes and all failures."""
         if self.is_plain:
@@ -100,7 +100,7 @@ class Response:
         """Whether each row is one trial."""
         return self.form == "labels" and self.frequency is None
 
-    @lazy
+    @cached_property
     def occupied(self) -> Array | None:
         """Positions of the rows that have trials, or None if all have."""
         if self.is_plain:
@@ -108,7 +108,7 @@ class Response:
         mask = self.trials > 0
         return None if mask.all() else np.flatnonzero(mask)
 
-    @lazy
+    @cached_property
     def repeats(self) -> Array | float:
         """How many times each row that has trials occurs."""
         if self.frequency is None or self.sampling:

@@ -42,7 +42,7 @@ class Augmented:
     family: Family
 
     @classmethod
-    def at(cls, design: Design, link: Link, theta: Array, information: Curvature) -> "Augmented":
+    def at(cls, design: Design, link: Link, theta: Array, information: Curvature) -> Augmented:
         """With the leverages at Firth's estimate."""
         likelihood = Likelihood(design, Binomial(link))
 

@@ -1,9 +1,7 @@
 """A design made ready for Newton's method: full rank, well conditioned, and with a pilot."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -13,7 +11,6 @@ from ..data.conditioning import centred, is_well_conditioned, whitened
 from ..data.design import Design
 from ..data.one_hot import with_wide_factor
 from ..data.pilot import pilot_sample
-from ..lazy import lazy
 from ..linalg.curvature import Curvature
 from ..model.family import Family
 from ..model.likelihood import Likelihood
@@ -39,7 +36,7 @@ class Problem:
     whole: Problem | None = None
     """The problem as given, if columns have been dropped or changed."""
 
-    @lazy
+    @cached_property
     def scale(self) -> Array:
         """How far a unit change in each coordinate can move the linear predictor."""
         low, high = (self.pilot or self.design).extremes
@@ -50,7 +47,7 @@ class Problem:
         lengths = self.design.lengths
         return np.where(lengths > 1.01 * peak * self.design.n_rows**0.5, lengths, peak)
 
-    @lazy
+    @cached_property
     def curvature_cost(self) -> float:
         """About how many passes for the gradient cost as much as one for the curvature."""
         design = self.design

@@ -1,7 +1,5 @@
 """A rough fit to a few partitions, which lets the first read of all of them take a Newton step."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

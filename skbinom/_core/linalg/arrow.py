@@ -1,9 +1,7 @@
 """The curvature of a model with a wide factor, whose levels share no row."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -74,7 +72,7 @@ class Arrow:
         return self.merged(self.shaft, self.corner.diagonal())
 
 
-Symmetric: TypeAlias = Any
+type Symmetric = Any
 """A dense symmetric array, or an `Arrow`."""
 
 

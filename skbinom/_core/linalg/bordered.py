@@ -1,7 +1,5 @@
 """The intercept's column, without a copy of the others."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

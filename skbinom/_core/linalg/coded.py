@@ -1,7 +1,5 @@
 """Factors held as integer codes."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A covariance matrix that need not be formed."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

@@ -4,17 +4,15 @@ A wide factor's diagonal block is eliminated first, which leaves only its Schur 
 factorise.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
 
 from ..._typing import Array
-from ..lazy import lazy
 from .arrow import Arrow, Symmetric
 from .covariance import Covariance
 from .matrix import Matrix
@@ -94,7 +92,7 @@ class Cholesky(Curvature):
     def solve(self, b: Array) -> Array:
         return lapack.dpotrs(self.upper.T, b, 1)[0] if len(b) else b
 
-    @lazy
+    @cached_property
     def _root(self) -> Array:
         return lapack.dtrtri(self.upper)[0] if self.upper.size else self.upper
 
@@ -112,7 +110,7 @@ class Cholesky(Curvature):
     def half_log_det(self) -> float:
         return float(np.log(self.upper.diagonal()).sum())
 
-    @lazy
+    @cached_property
     def _condition(self) -> float:
         return _condition(self.upper, self.matrix.diagonal())
 
@@ -154,7 +152,7 @@ class Eliminated(Curvature):
     def condition(self) -> float:
         return _condition(self.schur.upper, self.matrix.corner.diagonal())
 
-    @lazy
+    @cached_property
     def _inverse(self) -> tuple[Array, Array]:
         arrow, root = self.matrix, self.schur.inverse_root()
         own = arrow.merged(1 / arrow.shaft, np.zeros(len(root)))

@@ -1,7 +1,5 @@
 """A block of the model matrix: a few operations that hide how it is stored."""
 
-from __future__ import annotations
-
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator

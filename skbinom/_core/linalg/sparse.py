@@ -1,14 +1,12 @@
 """Blocks that store only their nonzeros."""
 
-from __future__ import annotations
-
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from ..._typing import Array
-from ..lazy import lazy
 from .matrix import Dense, Matrix, chunks
 
 # The most products of pairs of nonzeros that are held at once: 48 MB.
@@ -89,11 +87,11 @@ class Paired(Sparse):
     The Gram matrix and the leverages are then one sparse product each.
     """
 
-    @lazy
+    @cached_property
     def _transposed(self) -> sparse.csc_array:
         return self.z.T
 
-    @lazy
+    @cached_property
     def _pairs(self) -> tuple[sparse.csr_array, sparse.csc_array]:
         """A column for each entry of the Gram matrix's upper triangle; and the transpose."""
         z, (n_rows, width) = self.z, self.shape

@@ -1,7 +1,5 @@
 """Dense, sparse and coded blocks set side by side."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from typing import Any

@@ -1,7 +1,5 @@
 """The user's table as it is stored, and its rows as a `Matrix`."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

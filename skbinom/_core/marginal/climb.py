@@ -59,7 +59,7 @@ class Summit(NamedTuple):
     """The curvature's eigenvalues, in rising order, and its eigenvectors."""
 
     @classmethod
-    def near(cls, point: Point) -> "Summit | None":
+    def near(cls, point: Point) -> Summit | None:
         if point.curvature is None or not np.isfinite(point.curvature).all():
             return None
         return cls(point, *np.linalg.eigh(point.curvature))

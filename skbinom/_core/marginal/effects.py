@@ -5,8 +5,6 @@ As in lme4 (Bates et al. 2015), a term's covariance is ``Lambda Lambda'``, and t
 and its negative give the same covariance, so a variance of zero is an ordinary stationary point.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass

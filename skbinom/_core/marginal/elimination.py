@@ -5,8 +5,6 @@ Eliminating it leaves the block of a term in which it is nested block-diagonal t
 the hierarchy, with no fill. Only what is crossed with that chain is factored densely.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib import import_module

@@ -1,7 +1,5 @@
 """The fixed effects of a marginal likelihood: their coordinates, their start, and separation."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any

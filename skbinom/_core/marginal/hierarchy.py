@@ -3,8 +3,6 @@
 Effects are numbered from the outermost level inwards, so those that bear on a group come first.
 """
 
-from __future__ import annotations
-
 from itertools import groupby
 from typing import Any, NamedTuple
 

@@ -5,8 +5,6 @@ The integral is taken a level at a time from the inside out (Rabe-Hesketh, Skron
 curvature the mean information less the variance of the score (Louis 1982).
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from copy import copy

@@ -6,8 +6,6 @@ row's ``eta`` is ``t = -h w' / 2``, where ``h`` is the row's ``a' H^-1 a``. The 
 the parameters, and one more solve, ``v = H^-1 A' t``, accounts for that.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from copy import copy
 from typing import Any, NamedTuple, Self

@@ -7,8 +7,6 @@ rule's error is the integrand's Fourier transform at the frequency of the nodes.
 the transform at a lower frequency, and from there on it falls at least as a cliff's does.
 """
 
-from __future__ import annotations
-
 from functools import lru_cache
 from typing import Any, NamedTuple
 

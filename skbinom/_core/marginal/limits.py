@@ -5,8 +5,6 @@ that is zero at the maximum need not stay so along a profile. So a limit is foun
 of its function over the whole likelihood region (Neale and Miller 1997), from a start off zero.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from copy import copy
 from functools import lru_cache

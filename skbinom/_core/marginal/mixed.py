@@ -1,7 +1,5 @@
 """The maximum likelihood fit of a binomial mixed model."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -1,8 +1,7 @@
 """The rows of a mixed model at the nodes of their groups, summed into moments."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +9,6 @@ from scipy import sparse
 
 from ..._typing import Array
 from ..data.design import Block, add
-from ..lazy import lazy
 from ..linalg.matrix import chunks
 from ..model.family import Rows
 from .hierarchy import Hierarchy, sums_by
@@ -66,7 +64,7 @@ class NodeSums:
         block = Block(z, successes[rows, None], failures[rows, None], None)
         return rows, members, likelihood.family.at(block, eta)
 
-    @lazy
+    @cached_property
     def _whole(self) -> tuple[Array, Array, Rows]:
         return self._evaluate(slice(None))
 
@@ -110,6 +108,6 @@ class NodeSums:
             found.scores[:, p:] *= self.frames[:, kinds[p:]] @ x.T
         return found
 
-    @lazy
+    @cached_property
     def _products(self) -> Array:
         return (self.x[:, :, None] * self.x[:, None]).reshape(len(self.x), -1)

@@ -4,8 +4,6 @@ Its last parameter is ``tau``, the root of ``rho / (1 - rho)``, so that the bino
 ordinary stationary point rather than an edge.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -5,8 +5,6 @@ Each group's effect is integrated at the nodes ``u + tau x``, where ``u`` is its
 the sum itself, with any number of nodes.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import cache
 

@@ -6,8 +6,6 @@ as that effect's groups allow. Their degrees of freedom are counted, and combine
 variance that is near zero.
 """
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

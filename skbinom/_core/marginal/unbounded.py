@@ -29,7 +29,7 @@ def is_constant_within(block: Block, groups: Array) -> bool:
     """Whether no group has both successes and failures, and some have more than one trial."""
     is_repeated = np.bincount(groups, block.trials).max() > 1
     has_both = np.bincount(groups, block.successes) * np.bincount(groups, block.failures) > 0
-    return is_repeated and not has_both.any()
+    return bool(is_repeated and not has_both.any())
 
 
 def _soft_max(values: Array, groups: Array, size: int, width: float) -> tuple[Array, Array]:

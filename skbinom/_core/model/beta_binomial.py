@@ -5,9 +5,8 @@ With ``gamma = rho / (1 - rho)``, a row's log-likelihood is the binomial's plus
 ``G(x, n) = log(Gamma(x + n) / Gamma(x) / x**n)`` tends to zero as ``x`` grows.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,6 @@ from scipy import special
 from ..._typing import Array
 from ...links import Link
 from ..data.design import Block
-from ..lazy import lazy
 from .family import Family, Rows
 
 # From here on, five terms of Stirling's series are exact to rounding.
@@ -86,54 +84,54 @@ class BetaBinomialRows(Rows):
         self._won = rising_excess(np.exp(self.tails[0]) / self.gamma, self.successes)
         self._lost = rising_excess(np.exp(self.tails[1]) / self.gamma, self.failures)
 
-    @lazy
+    @cached_property
     def _excess(self) -> list[Array]:
         whole = rising_excess(1 / self.gamma, self.successes + self.failures)
         return [(a + b - c) for a, b, c in zip(self._won, self._lost, whole, strict=True)]
 
-    @lazy
+    @cached_property
     def values(self) -> Array:
         binomial = self.successes * self.tails[0] + self.failures * self.tails[1]
         return (binomial + self._excess[0]) * self.frequency
 
-    @lazy
+    @cached_property
     def value(self) -> Any:
         return self.values.sum(axis=-1)
 
-    @lazy
+    @cached_property
     def _effective(self) -> tuple[Array, Array]:
         """The binomial counts that have the same score."""
         return self.successes + self._won[1], self.failures + self._lost[1]
 
-    @lazy
+    @cached_property
     def score(self) -> Array:
         successes, failures = self._effective
         return (successes * self.tails[2] - failures * self.tails[3]) * self.frequency
 
-    @lazy
+    @cached_property
     def weights(self) -> Array:
         (successes, failures), (won, lost) = self._effective, self.link.bends(self.eta, self.tails)
         shrinkage = self._won[2] * self.tails[2] ** 2 + self._lost[2] * self.tails[3] ** 2
         return (successes * won + failures * lost - shrinkage) * self.frequency
 
-    @lazy
+    @cached_property
     def information(self) -> Array:
         """That of the quasi-likelihood with the same variance; the exact one has no closed form."""
         trials = self.successes + self.failures
         effective = trials * (1 + self.gamma) / (1 + trials * self.gamma)
         return self.tails[2] * self.tails[3] * effective * self.frequency
 
-    @lazy
+    @cached_property
     def gamma_score(self) -> Array:
         """The derivative of each row's log-likelihood in ``log gamma``."""
         return -self._excess[1] * self.frequency
 
-    @lazy
+    @cached_property
     def gamma_weights(self) -> Array:
         """Minus the second derivative in ``log gamma``."""
         return -self._excess[2] * self.frequency
 
-    @lazy
+    @cached_property
     def cross_weights(self) -> Array:
         """Minus the derivative in both ``eta`` and ``log gamma``."""
         return (self._won[2] * self.tails[2] - self._lost[2] * self.tails[3]) * self.frequency

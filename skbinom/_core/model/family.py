@@ -1,9 +1,8 @@
 """Families: how each row's log-likelihood depends on its linear predictor ``eta``."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,6 @@ from ..._typing import Array
 from ...links import Link, Tails
 from ...links._base import LEAST_Q, LOG_HUGE
 from ..data.design import Block
-from ..lazy import lazy
 
 
 class Rows:
@@ -64,11 +62,11 @@ class Binomial(Family):
     def at(self, block: Block, eta: Array) -> BinomialRows:
         return (LogisticRows if self.link.canonical else BinomialRows)(block, self.link, eta)
 
-    @lazy
+    @cached_property
     def canonical(self) -> bool:
         return self.link.canonical
 
-    @lazy
+    @cached_property
     def is_log_concave(self) -> bool:
         """Whether the likelihood has at most one maximum, as the cauchit's does not."""
         if self.link.canonical or not self.link.unbounded:
@@ -83,52 +81,52 @@ class BinomialRows(Rows):
     def __init__(self, block: Block, link: Link, eta: Array) -> None:
         self.block, self.link, self.eta = block, link, eta
 
-    @lazy
+    @cached_property
     def tails(self) -> Tails:
         return self.link.tails(self.eta)
 
-    @lazy
+    @cached_property
     def hazards(self) -> tuple[Array, Array]:
         """``f / F`` and ``f / (1 - F)``: the scores of a success and, negated, of a failure."""
         return self.tails[2:]
 
-    @lazy
+    @cached_property
     def logs(self) -> tuple[Array, Array]:
         return self.tails[:2]
 
-    @lazy
+    @cached_property
     def values(self) -> Array:
         return self.logs[0] * self.block.successes + self.logs[1] * self.block.failures
 
-    @lazy
+    @cached_property
     def value(self) -> Any:
         log_p, log_q = self.logs
         return log_p.dot(self.block.successes) + log_q.dot(self.block.failures)
 
-    @lazy
+    @cached_property
     def score(self) -> Array:
         success, failure = self.hazards
         score = success * self.block.successes
         score -= failure * self.block.failures
         return score
 
-    @lazy
+    @cached_property
     def information(self) -> Array:
         success, failure = self.hazards
         information = success * failure
         information *= self.block.trials
         return information
 
-    @lazy
+    @cached_property
     def _trial_weights(self) -> tuple[Array, Array]:
         return self.link.bends(self.eta, self.tails)
 
-    @lazy
+    @cached_property
     def weights(self) -> Array:
         success, failure = self._trial_weights
         return success * self.block.successes + failure * self.block.failures
 
-    @lazy
+    @cached_property
     def weight_slope(self) -> Array:
         (u, v), (success, failure) = self.hazards, self._trial_weights
         first, second = self.link.log_pdf_slope(self.eta), self.link.log_pdf_curvature(self.eta)
@@ -136,11 +134,11 @@ class BinomialRows(Rows):
             failure * (first + 2 * v) + v * second
         ) * self.block.failures
 
-    @lazy
+    @cached_property
     def log_information_slope(self) -> Array:
         return 2 * self.link.log_pdf_slope(self.eta) - self.hazards[0] + self.hazards[1]
 
-    @lazy
+    @cached_property
     def log_information_curvature(self) -> Array:
         return 2 * self.link.log_pdf_curvature(self.eta) + np.add(*self._trial_weights)
 
@@ -160,14 +158,14 @@ class LogisticRows(BinomialRows):
             q -= LEAST_Q
         self.hazards = q, p
 
-    @lazy
+    @cached_property
     def logs(self) -> tuple[Array, Array]:
         log_p = np.log1p(self._odds)
         log_q = self._capped - self.eta
         log_q -= log_p
         return np.subtract(self._capped, log_p, out=log_p), log_q
 
-    @lazy
+    @cached_property
     def value(self) -> Any:
         block, minus_log_q = self.block, np.log1p(self._odds)
         value = (self._capped - minus_log_q).dot(block.successes)
@@ -180,14 +178,14 @@ class LogisticRows(BinomialRows):
     def weights(self) -> Array:
         return self.information
 
-    @lazy
+    @cached_property
     def weight_slope(self) -> Array:
         return self.information * self.log_information_slope
 
-    @lazy
+    @cached_property
     def log_information_slope(self) -> Array:
         return np.subtract(*self.hazards)
 
-    @lazy
+    @cached_property
     def log_information_curvature(self) -> Array:
         return -2.0 * np.multiply(*self.hazards)

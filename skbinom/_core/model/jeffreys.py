@@ -85,7 +85,7 @@ class Jeffreys:
         q = z.dot(information.inverse_root()) * np.sqrt(rows.information[some])[:, None]
         return coupling(q, z * rows.log_information_slope[some][:, None])
 
-    def at_its_best(self) -> "Jeffreys":
+    def at_its_best(self) -> Jeffreys:
         """Coupled among as many rows as take about a second and 100 MB."""
         size = self.design.size
         return Jeffreys(self.design, self.family, max(10_000_000 // size**2, 2000))

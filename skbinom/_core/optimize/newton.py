@@ -38,10 +38,10 @@ class Stopping(NamedTuple):
     def is_met(self, size: float, previous: float) -> bool:
         return size <= self.tol or previous <= size < _TINY_STEP
 
-    def at_most(self, max_iter: int) -> "Stopping":
+    def at_most(self, max_iter: int) -> Stopping:
         return Stopping(self.tol, min(max_iter, self.max_iter))
 
-    def after(self, n_iter: int) -> "Stopping":
+    def after(self, n_iter: int) -> Stopping:
         return Stopping(self.tol, self.max_iter - n_iter)
 
 

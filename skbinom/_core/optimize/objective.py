@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from enum import Enum, auto
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from ..._typing import Array
 from ..linalg.arrow import plus_diagonal
@@ -30,14 +30,14 @@ class Point(NamedTuple):
     @classmethod
     def of(
         cls, theta: Array, value: float, gradient: Array, matrix: Any, need: Need, canonical: bool
-    ) -> "Point":
+    ) -> Point:
         """With the one matrix that was needed, which under a canonical link is both."""
         curvature = matrix if canonical or need is Need.CURVATURE else None
         information = matrix if canonical or need is Need.INFORMATION else None
         return cls(theta, value, gradient, curvature, information)
 
 
-Objective: TypeAlias = Callable[[Array, Need], Point]
+type Objective = Callable[[Array, Need], Point]
 
 
 def with_ridge(objective: Objective, precision: Array, centre: Array | float = 0.0) -> Objective:

@@ -1,9 +1,8 @@
 """Ridge, lasso and elastic net, with glmnet's limits and penalty factors."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +14,6 @@ from ..data.moments import Moments, moments
 from ..fitting.barrier import InfeasibleError, feasible, follow_barrier, slack
 from ..fitting.fit import Fit
 from ..fitting.start import overall_eta
-from ..lazy import lazy
 from ..model.family import Binomial
 from ..optimize.newton import Solution, Stopping, step_size
 from ..optimize.objective import Point
@@ -110,7 +108,7 @@ class ElasticNet:
         is_smooth = self._is_unbounded and not alpha * l1_ratio
         return Penalty(alpha * l1_ratio * lasso, ridge, lower, upper, is_smooth)
 
-    @lazy
+    @cached_property
     def _is_unbounded(self) -> bool:
         return bool(np.isinf(self.unit.lower).all() and np.isinf(self.unit.upper).all())
 
@@ -126,7 +124,7 @@ class ElasticNet:
         prior, guess = (v if v is None else v[kept] for v in (self.prior, self.guess))
         return ElasticNet(self.design.keeping(kept), self.link, kept, unit, prior, None, guess)
 
-    @lazy
+    @cached_property
     def null(self) -> Array:
         """A feasible start, with every slope as near to zero as its bounds allow."""
         design, link, intercept = self.design, self.link, self.design.basis.intercept
@@ -152,7 +150,7 @@ class ElasticNet:
             )
         return theta
 
-    @lazy
+    @cached_property
     def _expansions(self) -> dict[bool, Expansion]:
         return {}
 

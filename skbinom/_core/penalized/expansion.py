@@ -1,9 +1,8 @@
 """The log-likelihood to second order, over as few coordinates as the penalty allows."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,6 @@ from ..._typing import Array
 from ..data.design import Block, Design
 from ..data.pilot import pilot_sample
 from ..fitting.problem import Problem
-from ..lazy import lazy
 from ..linalg.arrow import Symmetric, plus_diagonal
 from ..linalg.curvature import factorize
 from ..model.family import Binomial, Rows
@@ -64,12 +62,12 @@ class Expansion(ABC):
         self.information = min(design.totals) or sum(design.totals)
         """Roughly the sum of the rows' weights."""
 
-    @lazy
+    @cached_property
     def is_newton(self) -> bool:
         """Whether every step has the true curvature, and so an error near its size squared."""
         return not self.curvature_cost and self.family.is_log_concave
 
-    @lazy
+    @cached_property
     def scale(self) -> Array:
         """How far a unit change in each coordinate can move the linear predictor."""
         return Problem(self.design, self.pilot).scale
@@ -142,7 +140,7 @@ class Whole(Expansion):
         self.is_dense = design.dense_size == design.size
         self.curvature_cost = Problem(design).curvature_cost if self.is_dense else 0.0
 
-    @lazy
+    @cached_property
     def pilot(self) -> Design | None:  # type: ignore[override]
         return pilot_sample(self.design) if self.is_dense else None
 

@@ -1,7 +1,5 @@
 """``Z' W Z`` over the coordinates that a step may move, in the three ways that it is held."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from functools import cache
 from types import ModuleType

@@ -1,7 +1,5 @@
 """The elastic net's penalty, with bounds on the coefficients."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

@@ -1,13 +1,13 @@
 """A likelihood at many points at once, for profiles, samplers and the search among maxima."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..._typing import Array
 from ..data.design import Block, add
-from ..lazy import lazy
 from ..linalg.matrix import chunks
 from ..linalg.stored import as_matrix
 from ..model.family import Family, Rows
@@ -161,7 +161,7 @@ class Batch:
             return self._kept_products[k]
         return pairs_of(self.size).products(self.runs[k].z.toarray())
 
-    @lazy
+    @cached_property
     def _kept_products(self) -> list[Array]:
         pairs = pairs_of(self.size)
         fits = self._n_rows * len(pairs.cells) <= _MAX_KEPT_PRODUCTS

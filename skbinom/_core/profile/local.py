@@ -1,7 +1,7 @@
 """The rows of a model in coordinates ``t`` around a point, where ``theta = origin + axes @ t``."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -15,7 +15,7 @@ _MAX_CELLS = 250_000_000
 # A product with a stored nonzero takes about as long as this many with a dense entry.
 _SPARSE_COST = 8
 
-Data: TypeAlias = Sequence[tuple[Design, Array]]
+type Data = Sequence[tuple[Design, Array]]
 """Designs whose likelihoods add up, each with the matrix that takes ``theta`` to its own."""
 
 
@@ -27,7 +27,7 @@ class LocalRows(NamedTuple):
     """What takes ``t`` to the coordinates of a sparse design. A dense one is already in ``t``."""
 
     @classmethod
-    def of(cls, data: Data, origin: Array, axes: Array) -> "LocalRows":
+    def of(cls, data: Data, origin: Array, axes: Array) -> LocalRows:
         """Mostly zeros stay zeros, whether they came as codes, a sparse matrix or an array."""
         if not all(_is_mostly_zeros(design) for design, _ in data):
             return cls(dense_copy(data, origin, axes))

@@ -7,7 +7,7 @@ so only small problems are searched, from many starts that take their Newton ste
 
 from collections.abc import Callable
 from functools import lru_cache, partial
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -51,7 +51,7 @@ _OWN_SLOPES = 0.7
 # A rough climb can end this far below its maximum.
 _UNFINISHED = 0.05
 
-Steps: TypeAlias = Callable[[Array, Array], tuple[Array, Array, Array]]
+type Steps = Callable[[Array, Array], tuple[Array, Array, Array]]
 """From the numbers of some points, and the points, to their values, gradients and next steps."""
 
 

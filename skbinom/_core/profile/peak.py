@@ -1,9 +1,7 @@
 """An objective seen from its maximum, and its maxima under linear constraints."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -14,7 +12,6 @@ from ..fitting.barrier import InfeasibleError
 from ..fitting.fit import Fit
 from ..fitting.maximum_likelihood import limit, maximum_likelihood
 from ..fitting.problem import prepare
-from ..lazy import lazy
 from ..model.family import Family
 from ..model.jeffreys import Jeffreys, coupling
 from ..model.likelihood import Likelihood
@@ -49,7 +46,7 @@ class Peak:
     def objective(self, t: Array, need: Need) -> Point:
         return along(self._own_objective, self.root, self.theta)(t, need)
 
-    @lazy
+    @cached_property
     def top(self) -> Point:
         point = self.objective(np.zeros(len(self.theta)), Need.GRADIENT)
         return point._replace(curvature=np.eye(len(self.theta)))
@@ -129,7 +126,7 @@ class RegressionPeak(Peak):
         own, axes = self._own_objective, self.rows.axes
         return own(t, need) if axes is None else along(own, axes)(t, need)
 
-    @lazy
+    @cached_property
     def top(self) -> Point:
         design, origin = self._design, np.zeros(len(self.theta))
         is_ample = design.n_rows > _AMPLE_ROWS * design.size and not self.rugged
@@ -154,14 +151,14 @@ class RegressionPeak(Peak):
             return partial(_one_by_one, self._own_objective, 0.0, self.rows.axes)
         return partial(self.batch(width), need=Need.GRADIENT)
 
-    @lazy
+    @cached_property
     def interior_axes(self) -> Array:
         """Axes for a bounded link. On the domain's edge the information is all but infinite, so
         ``root`` is no scale for the interior."""
         gram = sum(mapping.T @ design.trials_gram @ mapping for design, mapping in self.data)
         return np.linalg.inv(np.linalg.cholesky(gram, upper=True))
 
-    @lazy
+    @cached_property
     def multistart(self) -> Multistart:
         ray = np.linalg.solve(self.root, self.theta)
         return Multistart(self.rows.design, self.family, self.jeffreys, ray)

@@ -1,11 +1,11 @@
 """A likelihood times the weak prior, seen from its mode."""
 
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
 from ..._typing import Array
-from ..lazy import lazy
 from ..linalg.curvature import Cholesky
 from ..optimize.objective import Need, Point, along
 from ..weak_prior.prior import WeakPrior, with_prior
@@ -29,7 +29,7 @@ class PosteriorPeak(Peak):
             information = information + prior.curvature
         return Point(t, value + prior.value, gradient + prior.gradient, curvature, information)
 
-    @lazy
+    @cached_property
     def _log_prior(self) -> Callable[[Array, Need], Point]:
         def flat(theta: Array, need: Need) -> Point:
             zeros = None if need is Need.GRADIENT else np.zeros((0, 0))
@@ -37,7 +37,7 @@ class PosteriorPeak(Peak):
 
         return along(with_prior(flat, self.prior), self.root, self.theta)
 
-    @lazy
+    @cached_property
     def top(self) -> Point:
         point = self.objective(np.zeros(len(self.theta)), Need.CURVATURE)
         is_positive = Cholesky.of(point.curvature) is not None

@@ -5,7 +5,6 @@ objective's values and gradients ``g`` there, and ``H^-1 g`` and ``H^-1 c`` side
 """
 
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from .batch import Batch, Points
 # A difference between the curvature and the information that is only rounding error.
 _NO_EXCESS = 1e-9
 
-Quadratics: TypeAlias = Callable[[Array, Array, Array], tuple[Array, Array, Array]]
+type Quadratics = Callable[[Array, Array, Array], tuple[Array, Array, Array]]
 
 
 def exact(batch: Batch) -> Quadratics:

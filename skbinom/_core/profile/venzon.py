@@ -38,7 +38,7 @@ class Targets(NamedTuple):
     def is_bound(self) -> Array:
         return np.isnan(self.distances)
 
-    def take(self, some: Array) -> "Targets":
+    def take(self, some: Array) -> Targets:
         return Targets(self.directions[some], self.distances[some], self.fall)
 
 

@@ -1,8 +1,7 @@
 """The cone of separating directions, and the signs that the coefficients take in it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,6 @@ from scipy import linalg, optimize
 
 from ..._typing import Array
 from ..data.design import Block, Design
-from ..lazy import lazy
 
 # Rows have length 1, and a product below this counts as a tie.
 _TIE = 1e-10
@@ -60,14 +58,14 @@ class Cone:
         apart, objecting = self.design.sum(tally)
         return apart > 0 and not objecting
 
-    @lazy
+    @cached_property
     def span(self) -> Array:
         """Orthonormal columns that span the cone, in coordinates multiplied by ``sizes``."""
         if self.free is None:
             return np.eye(self.design.size)
         return np.linalg.qr(self.free * self.sizes[:, None])[0]
 
-    @lazy
+    @cached_property
     def involved(self) -> Array:
         """The coefficients that have no finite limit."""
         if self.free is None:

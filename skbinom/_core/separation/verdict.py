@@ -5,10 +5,8 @@ only failures, ``= 0`` in the others, and is not zero everywhere. On real tables
 usually does that by itself, which its extremes show. Other cases are left to `overlap`.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -16,7 +14,6 @@ from ..._typing import Array
 from ...links import Link
 from ..data.design import Block, Design
 from ..fitting.problem import MAX_PARAMETERS, Problem, prepare
-from ..lazy import lazy
 from .cone import Cone
 from .overlap import find_cone, held_sides
 
@@ -36,7 +33,7 @@ class Separation:
     is_evident: bool = False
     """Whether `evident_separation` saw it, before any climb."""
 
-    @lazy
+    @cached_property
     def cone(self) -> Cone:
         """All the separating directions, which a verdict alone does not need."""
         if (size := self.problem.design.size) > MAX_PARAMETERS:

@@ -5,8 +5,6 @@ further coordinates, each of which moves a set of coefficients in a way that cha
 ``eta``. They follow the fit's own coordinates ``theta``, and only the prior depends on them.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """The columns that an additive model reads from a raw table, in the form that the core takes."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any
 

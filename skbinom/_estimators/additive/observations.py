@@ -1,7 +1,5 @@
 """From a table's rows and weights to distinct rows, with as many trials as they are worth."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """From a table, a formula and the pairs asked for, to the terms with which a fit starts."""
 
-from __future__ import annotations
-
 from math import comb
 from numbers import Integral
 from typing import Any

@@ -1,7 +1,5 @@
 """A fitted additive model in tables: its terms, and each term's values with their bands."""
 
-from __future__ import annotations
-
 from functools import reduce
 from typing import TYPE_CHECKING, Any
 
@@ -128,7 +126,7 @@ def _nodes(term: Term, sources: list[Input]) -> tuple[pd.Index, Array]:
         return pd.Index([*cells, OTHER], name=name, dtype=object), np.arange(term.n_nodes)
     if isinstance(term, Once):
         return pd.Index(["seen again", "seen once, or new"], name=sources[0].name), np.arange(2)
-    indexes, masks = zip(*map(_side, sources, term.axes), strict=True)
+    indexes, masks = zip(*map(_side, sources, term.axes, strict=True), strict=True)
     index = indexes[0] if len(indexes) == 1 else pd.MultiIndex.from_product(indexes)
     return index, reduce(np.kron, masks)
 

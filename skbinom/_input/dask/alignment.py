@@ -32,7 +32,7 @@ class _Ancestry(NamedTuple):
     """The persisted partitions that may have come from a shuffle."""
 
     @classmethod
-    def of(cls, piece: Any) -> "_Ancestry":
+    def of(cls, piece: Any) -> _Ancestry:
         from dask.core import get_dependencies
 
         graph, seen, waiting = dict(piece.dask), set(), [piece.key]
@@ -52,7 +52,7 @@ class _Ancestry(NamedTuple):
                 waiting += get_dependencies(graph, key)
         return cls({key for key in seen if isinstance(key, tuple)}, shuffles, persisted)
 
-    def agrees_with(self, other: "_Ancestry") -> bool:
+    def agrees_with(self, other: _Ancestry) -> bool:
         """Whether the order of the rows is repeatable in both, or was settled once for both."""
         ours, theirs = self.shuffles | self.persisted, other.shuffles | other.persisted
         related = not self.partitions.isdisjoint(other.partitions)
