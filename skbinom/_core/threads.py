@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 from threadpoolctl import OpenBLASController, ThreadpoolController
 
-
 # Threads queue for the interpreter between NumPy's calls, so past some count more are slower.
 # On 16 cores the best count grew as the cube root of a pass's work, counted in this many cells.
 _WORK_OF_ONE_THREAD = 115_000
