@@ -65,6 +65,7 @@ class ResampledClassifier(MetaEstimatorMixin, BinomialClassifier):
         ``RandomOverSampler`` and ``RandomUnderSampler`` work on counts of any size. Others get
         a row for each trial, up to 100,000,000 cells, with factors as indicators. In the rows
         that they invent, a column of strings, booleans or whole numbers keeps to its own values.
+        An additive model gets the real rows instead, in the sampler's balance of classes.
         With None, nothing is resampled or recalibrated.
     calibrate : bool, default=True
         Correct the log odds by a shift and a slope. Where the fit could be mostly noise, the

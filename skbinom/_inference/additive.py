@@ -50,7 +50,7 @@ class AdditiveAnalysis(EffectAnalysis):
     """Predictions, risks and effects of an additive model, with intervals. Made by `analyze`.
 
     The intervals come from the posterior covariance, which allows for the shrinkage and for the
-    uncertainty of the smoothing, and takes the chosen pairs as given. There are no tests. A
+    uncertainty of the smoothing, and takes the chosen terms as given. There are no tests. A
     factor with over 50 levels is reported only if ``variables`` names it.
 
     Examples

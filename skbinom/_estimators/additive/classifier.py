@@ -38,13 +38,13 @@ from .plain import after_plain_fit
 
 
 class BinomialAdditiveClassifier(LinkClassifier):
-    """Curves, shrunk levels and the pairs that matter, from a raw table, with nothing to tune.
+    """Curves, shrunk levels and their interactions, from a raw table, with nothing to tune.
 
     Each number gets a penalised spline, which is flat past the training range, each factor
     shrunk levels, and a missing value an effect of its own. Constant columns and identifiers are
-    left out. All smoothing is chosen by marginal likelihood, so the fit is deterministic, and
-    finite on separated data. The counterparts are mgcv's ``bam`` and the explainable boosting
-    machine.
+    left out. Pairs, effects of exact values and a list of rules are added where the data support
+    them. Copies of a row are not taken for evidence. The fit is deterministic, and finite on
+    separated data. The counterparts are mgcv's ``bam`` and the explainable boosting machine.
 
     Parameters
     ----------
@@ -54,12 +54,16 @@ class BinomialAdditiveClassifier(LinkClassifier):
         effects of both its columns. Plain terms take no missing values, and are not shrunk
         unless they separate the data.
     interactions : "auto", int or list of pairs, default="auto"
-        With "auto", the pairs that the data support, or with a formula none but its own. A
-        number asks for that many of the best, and a list names the columns of each pair.
+        With "auto", the pairs, cells and rules that the data support, or with a formula none but
+        its own pairs. A number up to 50 asks for that many of the best pairs and nothing else,
+        and a list names the columns of each pair.
     link : str or Link, default="logit"
         Any unbounded link.
     offset : str or int, optional
         The name or position of a column of ``X`` whose coefficient is fixed at 1.
+    class_weight : dict or "balanced", optional
+        Multiplies each outcome's weight. Under the logit, and without plain terms, that only
+        shifts the baseline.
     weight_type : {"auto", "frequency", "sampling"}, default="auto"
         What ``sample_weight`` means, as in `BinomialGLMClassifier`. Sampling weights are scaled
         to Kish's effective sample size, which then sets the smoothing and the bands.
@@ -68,20 +72,24 @@ class BinomialAdditiveClassifier(LinkClassifier):
     ----------
     edf_ : dict
         Each term's effective degrees of freedom. Without a formula a term has its column's name,
-        and a pair is ``"a:b"``.
+        and a pair is ``"a:b"``. The search can add ``"cells(a)"``, ``"cells(a:b)"``,
+        ``"once(g)"`` and ``"rules"``.
     importances_ : dict
         Each term's mean absolute contribution over the training trials.
     interactions_ : list of tuple
-        The columns of each pair.
+        The columns of each pair, and of each term of cells that has several.
     ignored_ : dict
         The columns that have no term, with the reasons.
+    dispersion_ : float
+        How many trials counted as one, because of copies, unequal weights or overdispersion.
     deviance_, loglik_ : float
         Of the training data.
     aic_ : float
-        With the effective degrees of freedom. It does not count the search for pairs.
+        With the effective degrees of freedom. It does not count the search, and is NaN with
+        sampling or class weights.
     converged_ : bool
     n_iter_ : int
-        The rounds of smoothing, each of which forms one Gram matrix.
+        The rounds of smoothing, over all stages of the search.
     classes_, link_, n_features_in_, feature_names_in_
         As in `BinomialGLMClassifier`.
 
@@ -99,6 +107,7 @@ class BinomialAdditiveClassifier(LinkClassifier):
     effects_: dict[str, Effect]
     inputs_: Inputs
     ignored_: dict[str, str]
+    dispersion_: float
     deviance_: float
     loglik_: float
     converged_: bool
@@ -142,7 +151,7 @@ class BinomialAdditiveClassifier(LinkClassifier):
         >>> beetles = datasets.load_beetles()
         >>> X, y = beetles[["dose"]], counts(beetles.killed, trials=beetles.number)
         >>> BinomialAdditiveClassifier().fit(X, y).predict_proba(X)[:, 1].round(2)
-        array([0.09, 0.2 , 0.33, 0.54, 0.79, 0.92, 0.97, 0.99])
+        array([0.08, 0.19, 0.33, 0.55, 0.8 , 0.91, 0.97, 0.99])
         """
         if not (link := get_link(self.link)).unbounded:
             raise ValueError(
@@ -272,7 +281,7 @@ class BinomialAdditiveClassifier(LinkClassifier):
         >>> X, y = passengers[["Sex", "Age", "Pclass"]], passengers.Survived
         >>> BinomialAdditiveClassifier().fit(X, y).contributions(X[:2]).round(1)
            Sex  Age  Pclass  Sex:Pclass  Sex:Age  baseline
-        0 -1.0  0.0    -0.8         0.3     -0.0      -0.5
+        0 -1.0  0.1    -0.8         0.3     -0.0      -0.5
         1  1.8 -0.2     1.6         0.6     -0.1      -0.5
         """
         table, columns, offset = read_rows(self, X)
@@ -302,10 +311,10 @@ class BinomialAdditiveClassifier(LinkClassifier):
         >>> BinomialAdditiveClassifier().fit(X, y).summary().table.round(1)
                       kind  edf  importance
         Sex         levels  1.0         1.3
-        Pclass       curve  1.3         0.9
+        Pclass       curve  1.5         0.9
         Sex:Pclass    pair  1.6         0.5
-        Age          curve  3.4         0.3
-        Sex:Age       pair  4.2         0.2
+        Age          curve  2.7         0.3
+        Sex:Age       pair  4.0         0.2
         """
         check_is_fitted(self)
         return report.summary(self)
@@ -326,7 +335,8 @@ class BinomialAdditiveClassifier(LinkClassifier):
         -------
         DataFrame
             With each row's ``share`` of the training trials. A missing number is NaN in the
-            index. For a plain term of a formula, the rows are its coefficients.
+            index. For a plain term of a formula, the rows are its coefficients. For ``"rules"``
+            they are the rules, the most important first, each with what it adds where it holds.
 
         Examples
         --------
@@ -337,7 +347,7 @@ class BinomialAdditiveClassifier(LinkClassifier):
                 estimate  std_error  conf_low  conf_high  share
         Pclass
         1.0          1.6        0.2       1.2        2.0    0.2
-        2.0          0.3        0.1       0.1        0.6    0.2
+        2.0          0.3        0.2      -0.1        0.7    0.2
         3.0         -0.8        0.1      -1.0       -0.6    0.6
         """
         check_is_fitted(self)
