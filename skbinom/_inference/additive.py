@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from .._core.additive.cells import Cells
+from .._core.additive.rules import Rules
 from .._core.additive.terms import spans
 from .._core.linalg.matrix import Matrix
 from .._core.linalg.sparse import Sparse
@@ -51,7 +53,8 @@ class AdditiveAnalysis(EffectAnalysis):
 
     The intervals come from the posterior covariance, which allows for the shrinkage and for the
     uncertainty of the smoothing, and takes the chosen terms as given. There are no tests. A
-    factor with over 50 levels is reported only if ``variables`` names it.
+    factor with over 50 levels is reported only if ``variables`` names it. An odds ratio is taken at
+    the middle values of the variables that only rules or cells tie it to, unless ``at`` names them.
 
     Examples
     --------
@@ -115,6 +118,13 @@ class _Variables(Variables):
     """For each of them, whether it is a factor."""
     jumping: Collection[Any] = ()
     """Those at some of whose values a step, a cell or a rule makes the prediction jump."""
+    listed: Array = field(default_factory=lambda: np.zeros(0, int))
+    """The model's columns that belong to rules or cells."""
+
+    def held(self, variable: Variable) -> set[Any]:
+        """Rules and cells tie a variable to too many combinations of others to show them all."""
+        paired = self.partners(variable.inputs, np.setdiff1d(variable.columns, self.listed))
+        return set(self.partners(variable.inputs, variable.columns)) - set(paired)
 
     def _describe(self, name: Any, columns: Array) -> Variable | None:
         if name not in self.factors:
@@ -192,9 +202,11 @@ def _(estimator: BinomialAdditiveClassifier, request: Request) -> AdditiveAnalys
         factors = {own[p.name]: p.kind == "factor" for p in parts if p.name in own.keys() - plain}
         jumps = {j for effect in model.effects if effect.term.jumps for j in effect.term.inputs}
         jumping = {own[variable] for j in jumps for variable in inputs.variables(j)}
+    is_listed = [isinstance(effect.term, Cells | Rules) for effect in model.effects]
+    listed = 1 + np.flatnonzero(np.repeat(is_listed, [e.term.n_nodes for e in model.effects]))
     root, diagonal = model.root(model.effects, constant=True)
     estimates = Estimates(
-        _Variables(preprocessing, response, factors=factors, jumping=jumping),
+        _Variables(preprocessing, response, factors=factors, jumping=jumping, listed=listed),
         record.link,
         beta,
         event_of(response),

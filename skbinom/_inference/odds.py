@@ -141,8 +141,10 @@ def _where_it_varies(
     backgrounds = [usual] + [{name: values[-1] for name, values in tried.items()}] * (
         len(tried) > 1
     )
-    varying = {}
+    varying, held = {}, variables.held(variable) - at.keys()
     for name, values in tried.items():
+        if name in held:
+            continue
         along = (change(rest | {name: values + at.get(name, [])}) for rest in backgrounds)
         if any((np.ptp(c, axis=0) > 1e-5 * np.abs(c).max(axis=0) + 1e-13).any() for c in along):
             shares = QUARTILES if name == variable.name else None

@@ -182,6 +182,10 @@ class Variables:
         feeding = zip(self.fed, self._feeders[:, columns].sum(axis=1), strict=True)
         return [name for name, feeds in feeding if feeds and name not in inputs]
 
+    def held(self, variable: Variable) -> set[Any]:
+        """The partners that stay at their middle values, unless a question names them."""
+        return set()
+
     def contexts(self, inputs: Sequence[Any], rows: Array) -> tuple[Array, Array | None]:
         """A row for each combination of some inputs, and which one each row has, if they differ."""
         if not inputs:

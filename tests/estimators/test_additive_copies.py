@@ -109,6 +109,14 @@ def test_overdispersed_counts_are_no_signal_and_binomial_ones_are(n_rows, n_colu
     assert np.mean((risk(spread, X) - p) ** 2) < 0.25 * np.mean(p * (1 - p) / 5)
 
 
+def test_the_cells_of_two_factors_keep_their_own_rates():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(np.transpose(np.divmod(np.arange(400), 20))).astype(str)
+    p = expit(rng.normal(size=400))
+    model = Additive().fit(X, counts(rng.binomial(5000, p), trials=5000))
+    assert_allclose(risk(model, X), p, atol=0.03)
+
+
 def test_true_repeats_are_evidence():
     X = pd.DataFrame({"a": list("ppqq"), "b": list("pqpq")})
     events = np.array([5000, 5000, 5000, 5600])

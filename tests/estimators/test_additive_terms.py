@@ -82,6 +82,16 @@ def test_rules_work_with_the_rest_of_the_package(with_rules):
     assert_allclose(widths, model.term_table("rules").estimate[:4])
 
 
+def test_odds_ratios_hold_what_only_rules_tie_a_variable_to():
+    X = pd.DataFrame(np.random.default_rng(0).integers(2, size=(3000, 12))).add_prefix("x")
+    y = X.to_numpy().reshape(-1, 3, 4).all(axis=2).any(axis=1)
+    model = Additive().fit(X, y)
+    analysis, at = analyze(model, X, y), dict.fromkeys(X.columns[:-1], 1)
+    assert "rules" in model.edf_ and len(analysis.odds_ratios()) < 300
+    low, high = (model.predict_linear(pd.DataFrame([at | {"x11": v}])).item() for v in (0, 1))
+    assert_allclose(analysis.odds_ratios(at=at, variables="x11").estimate, np.exp(high - low))
+
+
 def wide(n=20_000):
     """Three factors of many levels, a number, and effects of the cells of two small factors."""
     rng = np.random.default_rng(0)

@@ -148,7 +148,7 @@ class Knots:
         if count > 2:
             places = _unit(self.knots)
             lengths = (np.diff(places) - _SPARSE * np.diff(self.ranks)).clip(0)
-            if (lone := self._departures(places, lengths > 0)).size:
+            if (lone := np.eye(count)[:, self._is_lone(places, lengths > 0)]).size:
                 blocks["lone"] = lone - shares @ lone
                 spectra["lone"] = "lone", np.ones(lone.shape[1])
             walk = np.sqrt(np.diff(self.ranks) + lengths) * np.tri(count, count - 1, -1)
@@ -173,16 +173,16 @@ class Knots:
             spread[kind][owners == block] = variances
         return Basis(np.hstack(list(blocks.values())), spread)
 
-    def _departures(self, places: Array, is_sparse: Array) -> Array:
-        """A column for each knot in a gap, and one for each very long tail.
+    def _is_lone(self, places: Array, is_sparse: Array) -> Array:
+        """Which knots are in a gap or a very long tail.
 
         ``is_sparse`` says which of the intervals between the knots' ``places`` have few rows.
         """
         is_low, is_high = self.ranks < _TAIL, self.ranks > 1 - _TAIL
         in_gap = np.r_[False, is_sparse] & np.r_[is_sparse, False] & ~is_low & ~is_high
-        tails = np.column_stack([places[~is_low].min() - places, places - places[~is_high].max()])
-        tails = tails[:, tails.max(axis=0) > _FAR].clip(0)
-        return np.hstack([np.eye(len(places))[:, in_gap], np.sqrt(tails / tails.max(axis=0))])
+        is_low &= places[~is_low].min() > _FAR
+        is_high &= places[~is_high].max() < 1 - _FAR
+        return in_gap | is_low | is_high
 
     def margin(self) -> tuple[Array, Array]:
         """The functions from which a pair is built, and their variances."""

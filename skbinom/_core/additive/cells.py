@@ -79,6 +79,7 @@ def select_cells(
     ranked: Callable[[int], Ranked],
     score: Array,
     weights: Array,
+    repeats: Array,
     whole: Data,
 ) -> Iterator[Found]:
     """Forward selection among sets of columns, each with the log Bayes factor that it needs.
@@ -89,7 +90,7 @@ def select_cells(
     def test(inputs: tuple[int, ...]) -> tuple[float, float, Array]:
         cells = _numbered([ranked(j) for j in inputs])
         totals, information = np.bincount(cells, score), np.bincount(cells, weights)
-        is_used = np.bincount(cells) > (len(inputs) > 1)
+        is_used = np.bincount(cells, repeats) > (len(inputs) > 1)
         evidence, variance = best_variance(totals[is_used] ** 2, information[is_used])
         return (
             evidence - candidates[inputs],

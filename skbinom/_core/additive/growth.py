@@ -92,7 +92,8 @@ class Search:
         ranking = self._ranking(stage, sorted(paired)) if seeks_pairs else {}
 
         score, offered = rows.score.copy(), self._cell_sets(stage, list(sizes), ranking, least)
-        cells = select_cells(offered, self.ranked, score, rows.information, self.whole)
+        repeats = self.sample.repeats
+        cells = select_cells(offered, self.ranked, score, rows.information, repeats, self.whole)
         found = list(islice(cells, _CELL_TERMS))
 
         candidates = [Candidate(term, "line") for term in self.once if term not in stage.terms]
@@ -170,7 +171,7 @@ class Search:
                 tuple(sorted(own))
                 for own in (*combinations(crossed, 2), *wider)
                 if np.prod([sizes[j] for j in own]) >= _FEWEST_CELLS
-                and n_rows * np.prod([chance[j] for j in own]) > 1
+                and self.sample.repeats.sum() * np.prod([chance[j] for j in own]) > 1
             }
         numbers = {j for j, p in self.plan.profiles.items() if isinstance(p, Distribution)}
         smooth = {pair: value for pair, value in ranking.items() if numbers.intersection(pair)}

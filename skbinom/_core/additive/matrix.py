@@ -116,10 +116,8 @@ class Group:
         for k in range(len(self.terms)) if term is None else [term]:
             table, part = self.terms[k].table, b[self.slices[k]]
             values[self.nodes[k]] = part if table is None else table @ part
-        (nodes, weights, places), own = (
-            self.strands,
-            slice(None) if term is None else self.owned[term],
-        )
+        nodes, weights, places = self.strands
+        own = slice(None) if term is None else self.owned[term]
         strands = nodes[own], weights, places[own]
 
         def fill(rows: slice) -> None:

@@ -43,8 +43,9 @@ _FORGETTING = 4
 _LONGEST_STEP = 4.0
 # The search ends after so many penalties without a gain, once it has so many rules.
 _PATIENCE, _ENOUGH_RULES = 2, 300
-# Rules are kept if they save this share of the held-out loss, and this much log-likelihood.
-_LEAST_SHARE, _LEAST_GAIN = 0.003, 4.0
+# Rules are kept if they save this much held-out log-likelihood, and this many times the root of
+# the loss: what chance can give them grows as that does.
+_LEAST_GAIN, _LEAST_ROOTS = 4.0, 0.4
 
 
 class Table(NamedTuple):
@@ -147,7 +148,7 @@ def find_rules(
             lists = [(f.rules[: f.count].copy(), f.sizes[: f.count].copy()) for f in folds]
         if idle >= _PATIENCE and sum(fold.count for fold in folds) > _ENOUGH_RULES:
             break
-    is_better = without - best > max(_LEAST_SHARE * without, _LEAST_GAIN)
+    is_better = without - best > max(_LEAST_GAIN, _LEAST_ROOTS * np.sqrt(abs(without)))
     if not (is_better and any(len(sizes) for _, sizes in lists)):
         return None
     return _as_term(lists, inputs, table, values, data.columns)
