@@ -14,7 +14,7 @@ from .data import Data
 from .finish import finished
 from .growth import SHORTLIST, Plan, Search, grown
 from .model import AdditiveModel, Effect
-from .rule_search import SHRINKAGE, find_rules
+from .rule_search import find_rules, shrinkage
 from .sizes import MAX_COEFFICIENTS, dense_width
 from .stage import Stage
 from .terms import Intercept, State, Term
@@ -102,7 +102,7 @@ def fit_additive(
             term = find_rules(stage, search.ruled_columns(stage), search.ranked, bar.update)
             rules = None if term is None else Effect.of_rules(term)
         if rules or sample is not data:
-            states, is_sampled = stage.states(SHRINKAGE if rules else 1), sample is not data
+            states, is_sampled = stage.states(shrinkage if rules else None), sample is not data
             del stage, sample, search
             if rules:
                 data = data.shifted(of_rules := rules.contribution(data.columns))

@@ -21,6 +21,7 @@ from .data import Ranked
 from .matrix import compiled_loops
 from .rules import Rules
 from .stage import Stage
+from .terms import Term
 
 _MAX_RULES, _MAX_CONDITIONS = 2000, 6
 _N_FOLDS = 5
@@ -35,17 +36,18 @@ _SPLITS, _CUTS, _COLUMN_SHARE = 31, 3, 0.6
 # A rule's information is taken to be greater by one even trial's, its penalty eases by this share
 # for each unit of its coefficient, and it has a normal prior of this precision as well.
 _PRIOR_WEIGHT, _EASING, _RIDGE = 0.25, 0.35, 0.8
-# Beside rules, which share their work, the other terms are shrunk this much harder.
-SHRINKAGE = 2.0
+# Beside rules, which share their work, the other terms are shrunk this much harder. Pairs give way
+# most, or they would blur a rule so well that what is left of it could not be found.
+_SHRINKAGE, _PAIR_SHRINKAGE = 2.0, 10.0
 # The steps in which a fold's fit forgets the rows that it holds out.
 _FORGETTING = 4
 # No row's eta moves further in a step.
 _LONGEST_STEP = 4.0
 # The search ends after so many penalties without a gain, once it has so many rules.
 _PATIENCE, _ENOUGH_RULES = 2, 300
-# Rules are kept if they save this much held-out log-likelihood, and this many times the root of
-# the loss: what chance can give them grows as that does.
-_LEAST_GAIN, _LEAST_ROOTS = 4.0, 0.4
+# Rules are kept if they save this share of the held-out loss. Chance gives a small table that much,
+# so they must also save the second share, within these limits of log-likelihood.
+_SHARE, _SMALL_SHARE, _GAINS = 0.003, 0.025, (4.0, 8.0)
 
 
 class Table(NamedTuple):
@@ -107,6 +109,11 @@ class Fold:
         self.rows = self.family.at(self.block, self.rows.eta + moves[:n_rows])
 
 
+def shrinkage(term: Term) -> float:
+    """What divides a term's prior variance in a model with rules."""
+    return _PAIR_SHRINKAGE if len(term.axes) == 2 else _SHRINKAGE
+
+
 def find_rules(
     stage: Stage, inputs: Sequence[int], ranked: Callable[[int], Ranked], advance: Callable[[], Any]
 ) -> Rules | None:
@@ -119,7 +126,8 @@ def find_rules(
     table = Table(
         np.array([ranked(j).ranks for j in inputs], np.float32), np.array(tops, np.float32)
     )
-    precision = SHRINKAGE * stage.fit.working.precision
+    precision = np.repeat([shrinkage(t) for t in stage.z.terms], [t.width for t in stage.z.terms])
+    precision *= stage.fit.working.precision
     factor = factorize(plus_diagonal(stage.fit.gram.matrix, precision))
     assert factor is not None
 
@@ -148,7 +156,7 @@ def find_rules(
             lists = [(f.rules[: f.count].copy(), f.sizes[: f.count].copy()) for f in folds]
         if idle >= _PATIENCE and sum(fold.count for fold in folds) > _ENOUGH_RULES:
             break
-    is_better = without - best > max(_LEAST_GAIN, _LEAST_ROOTS * np.sqrt(abs(without)))
+    is_better = without - best > max(np.clip(_SMALL_SHARE * without, *_GAINS), _SHARE * without)
     if not (is_better and any(len(sizes) for _, sizes in lists)):
         return None
     return _as_term(lists, inputs, table, values, data.columns)

@@ -1,6 +1,6 @@
 """Terms smoothed on some rows, from wherever an earlier fit left them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import cast
 
 import numpy as np
@@ -34,14 +34,13 @@ class Stage:
         prior = Prior(self.z.terms)
         self.fit = smooth(family, self.block, self.backfit, prior, coefficients, logs, smooths)
 
-    def states(self, shrinkage: float = 1.0) -> list[State]:
-        """In the terms' order. The variances of those in ``z`` are divided by ``shrinkage``."""
+    def states(self, shrinkage: Callable[[Term], float] | None = None) -> list[State]:
+        """In the terms' order. The variances of those in ``z`` are divided by any ``shrinkage``."""
         working, z = self.fit.working, self.z
         found = {state.term: state for state in self.backfit.states}
         for term, at, own in zip(z.terms, z.slices, working.prior.slices, strict=True):
-            found[term] = State(
-                term, self.fit.coefficients[at], working.log_variances[own] - np.log(shrinkage)
-            )
+            logs = working.log_variances[own] - (np.log(shrinkage(term)) if shrinkage else 0)
+            found[term] = State(term, self.fit.coefficients[at], logs)
         return [found[term] for term in self.terms]
 
     def edf(self) -> dict[Term, float]:
