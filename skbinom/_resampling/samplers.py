@@ -40,7 +40,7 @@ def resample(
     new_is_event = np.asarray(labels) == response.classes[1]
     if new_is_event.all() or not new_is_event.any():
         raise ValueError(f"{sampler!r} left only one class. Change its sampling_strategy.")
-    if kept is None and not invents:
+    if kept is None and not invents and _has_new_rows(X, new):
         shares = np.bincount(new_is_event) / np.bincount(is_event)
         own = sampling_weights(response)
         balancing = shares[is_event] * (1.0 if own is None else own[rows])
@@ -97,6 +97,12 @@ def _inherited(X: Any, is_event: Array, weights: Array, new: Any, new_is_event: 
             nearest = search.kneighbors(both[n + invented], return_distance=False)[:, 0]
             inherited[invented] = means[codes[old[nearest]]]
     return inherited
+
+
+def _has_new_rows(X: Any, new: Any) -> bool:
+    both = _stacked(X, new) if sparse.issparse(X) else pd.concat([to_pandas(X), to_pandas(new)])
+    patterns = row_patterns(both)
+    return not np.isin(patterns[X.shape[0] :], patterns[: X.shape[0]]).all()
 
 
 def _stacked(X: Any, new: Any) -> Any:

@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from imblearn import FunctionSampler
 from imblearn.over_sampling import ADASYN, SMOTE, RandomOverSampler
 from imblearn.pipeline import make_pipeline
 from numpy.testing import assert_allclose
@@ -137,6 +138,15 @@ def test_invented_rows_choose_nothing(sampler):
         final = wrapped.estimator_ if isinstance(inner, Additive) else wrapped.estimator_[-1]
         assert_allclose(list(final.edf_.values()), list(plain.edf_.values()), atol=1e-4)
         assert_allclose(risk(wrapped, X).mean(), y.mean(), rtol=1e-6)
+
+
+def test_a_sampler_that_only_drops_rows_is_obeyed():
+    X, y = smooth(1000)
+    X["g"] = np.where(X.c > 0, "p", None)
+    X.loc[:50, "d"] = np.nan
+    sampler = FunctionSampler(func=lambda X, y: (X[X.a < 1], y[X.a < 1]), validate=False)
+    wrapped = ResampledClassifier(Additive(), sampler, calibrate=False).fit(X, y)
+    assert_allclose(risk(wrapped, X), risk(Additive().fit(X[X.a < 1], y[X.a < 1]), X))
 
 
 def test_class_weights_shift_the_log_odds():
